@@ -1,0 +1,24 @@
+/* What the preload, the seccomp filter and the broker agree on below the wire format. */
+#ifndef POSTERN_LINUX_ABI_H
+#define POSTERN_LINUX_ABI_H
+
+#include <sys/syscall.h>
+
+/* Marks go in a system call's unused sixth argument. They are no secret: the filter honours one
+ * only where Landlock would refuse a forger, or where the trap adds nothing but realism. */
+
+/* "The broker said proceed." */
+#define MARK_PROCEED 0x706f737465726e21L
+/* "This read may have been answered in advance." A run that forwards reads answers EACCES. */
+#define MARK_TRY 0x706f737465726e3fL
+
+/* socket(AF_UNIX, SOCK_SEQPACKET, CHANNEL_PROTOCOL) traps, and the broker answers with one end of
+ * a fresh channel. No name exists that an outsider could connect to. */
+#define CHANNEL_PROTOCOL 0x70737472
+
+/* Newer than the oldest supported headers; the same on every architecture. */
+#ifndef SYS_fchmodat2
+#define SYS_fchmodat2 452
+#endif
+
+#endif

@@ -1,0 +1,63 @@
+#include "common/memory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void *require(void *allocation)
+{
+    if (!allocation)
+        abort();
+    return allocation;
+}
+
+void *memory_new(size_t size)
+{
+    return require(calloc(1, size ? size : 1));
+}
+
+void *memory_grow(void *array, size_t count, size_t element_size)
+{
+    /* Capacity doubles, so an array is full exactly when its count is a power of two. */
+    if (array && (count & (count - 1)))
+        return array;
+    return require(reallocarray(array, count ? count * 2 : 1, element_size));
+}
+
+char *memory_copy(const char *text)
+{
+    return require(strdup(text));
+}
+
+char *memory_copy_part(const char *text, size_t length)
+{
+    return require(strndup(text, length));
+}
+
+char *memory_format(const char *format, ...)
+{
+    char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return require(length < 0 ? NULL : text);
+}
+
+void strings_add(struct strings *list, char *owned)
+{
+    if (!list->items)
+        list->items = memory_new(sizeof(char *));
+    list->items = memory_grow(list->items, list->count + 1, sizeof(char *));
+    list->items[list->count++] = owned;
+    list->items[list->count] = NULL;
+}
+
+void strings_clear(struct strings *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i]);
+    free(list->items);
+    *list = (struct strings){0};
+}

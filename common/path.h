@@ -1,0 +1,25 @@
+/* Absolute paths as strings. Nothing here touches the file system. */
+#ifndef POSTERN_PATH_H
+#define POSTERN_PATH_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* One name of a path; not NUL-terminated. */
+struct component {
+    const char *text;
+    size_t length;
+};
+
+/* Yields the next component and moves `cursor` to the slash or NUL that follows it. */
+bool path_next(const char **cursor, struct component *component);
+bool path_component_is(struct component component, const char *name);
+
+/* Whether `path` is `root` or lies beneath it. */
+bool path_within(const char *path, const char *root);
+const char *path_last(const char *path);
+/* These two allocate. */
+char *path_join(const char *directory, const char *name);
+char *path_parent(const char *path);
+
+#endif

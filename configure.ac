@@ -1,0 +1,62 @@
+AC_PREREQ([2.69])
+AC_INIT([postern], [0.1.0])
+AC_CONFIG_SRCDIR([common/calls.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_HEADERS([config.h])
+AC_CANONICAL_HOST
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Werror])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+AC_PROG_RANLIB
+PKG_PROG_PKG_CONFIG
+AC_PATH_PROG([PYTHON], [python3], [python3])
+
+AS_CASE([$host],
+  [x86_64-*-linux*|aarch64-*-linux*], [],
+  [AC_MSG_ERROR([postern runs on Linux, on x86-64 and arm64; this host is $host])])
+
+PKG_CHECK_MODULES([LIBEVENT], [libevent_core >= 2.1 libevent_pthreads >= 2.1])
+PKG_CHECK_MODULES([MSGPACK], [msgpack-c], [], [PKG_CHECK_MODULES([MSGPACK], [msgpack])])
+PKG_CHECK_MODULES([SECCOMP], [libseccomp >= 2.5])
+PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11])
+PKG_CHECK_MODULES([IDN2], [libidn2])
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
+AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+
+dnl POSTERN_TRY_CFLAG(VARIABLE, FLAG): append FLAG if the compiler takes it silently.
+AC_DEFUN([POSTERN_TRY_CFLAG], [
+  AC_MSG_CHECKING([whether $CC accepts $2])
+  postern_cflags=$CFLAGS
+  CFLAGS="$CFLAGS -Werror $2"
+  AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[#include <string.h>]])],
+    [AC_MSG_RESULT([yes]); $1="[$]$1 $2"], [AC_MSG_RESULT([no])])
+  CFLAGS=$postern_cflags])
+
+WARNING_CFLAGS="-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wundef"
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])
+
+HARDENING_CFLAGS=-fstack-protector-strong
+POSTERN_TRY_CFLAG([HARDENING_CFLAGS], [-fstack-clash-protection])
+POSTERN_TRY_CFLAG([HARDENING_CFLAGS], [-fcf-protection])
+POSTERN_TRY_CFLAG([HARDENING_CFLAGS], [-mbranch-protection=standard])
+HARDENING_LDFLAGS="-Wl,-z,relro,-z,now,-z,noexecstack,--as-needed"
+
+dnl The preload is never sanitized: it is loaded into programs that are not.
+AC_ARG_ENABLE([sanitizers],
+  [AS_HELP_STRING([--enable-sanitizers@<:@=LIST@:>@],
+    [build the broker and the unit tests with sanitizers (default: address,undefined)])],
+  [], [enable_sanitizers=no])
+AS_IF([test "$enable_sanitizers" = yes], [enable_sanitizers=address,undefined])
+AS_IF([test "$enable_sanitizers" = no],
+  [POSTERN_TRY_CFLAG([CHECKING_CFLAGS], [-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2])],
+  [CHECKING_CFLAGS="-fsanitize=$enable_sanitizers -fno-sanitize-recover=all -fno-omit-frame-pointer"])
+
+AC_SUBST([WARNING_CFLAGS])
+AC_SUBST([HARDENING_CFLAGS])
+AC_SUBST([HARDENING_LDFLAGS])
+AC_SUBST([CHECKING_CFLAGS])
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
