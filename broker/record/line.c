@@ -1,0 +1,190 @@
+#include "broker/record/line.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+#include "broker/record/unicode.h"
+#include "broker/record/wording.h"
+#include "common/scope.h"
+
+static void add_escape(struct buffer *line, uint32_t code)
+{
+    if (code <= 0xffff) {
+        buffer_format(line, "\\u%04x", code);
+        return;
+    }
+    code -= 0x10000;
+    buffer_format(line, "\\u%04x\\u%04x", 0xd800 + (code >> 10), 0xdc00 + (code & 0x3ff));
+}
+
+static void add_character(struct buffer *line, const char *text, struct character character)
+{
+    if (*text == '"' || *text == '\\')
+        buffer_format(line, "\\%c", *text);
+    else if (unicode_is_printable(character))
+        buffer_add_bytes(line, text, character.size);
+    else
+        add_escape(line, character.valid ? character.code : 0xfffd);
+}
+
+static size_t plain_length(const char *text)
+{
+    size_t length = 0;
+    while (text[length] >= ' ' && text[length] <= '~' && text[length] != '"' &&
+           text[length] != '\\')
+        length++;
+    return length;
+}
+
+/* Returns whether the JSON string says all there is to say about `text`. */
+static bool add_string(struct buffer *line, const char *text)
+{
+    bool exact = true;
+    buffer_add(line, "\"");
+    for (;;) {
+        size_t plain = plain_length(text);
+        buffer_add_bytes(line, text, plain);
+        text += plain;
+        if (!*text)
+            break;
+        struct character character = unicode_read(text);
+        add_character(line, text, character);
+        exact = exact && character.valid;
+        text += character.size;
+    }
+    buffer_add(line, "\"");
+    return exact;
+}
+
+static bool add_hex(struct buffer *line, const char *text)
+{
+    static const char digits[] = "0123456789abcdef";
+    buffer_add(line, "\"");
+    for (const unsigned char *byte = (const unsigned char *)text; *byte; byte++) {
+        const char pair[] = {digits[*byte >> 4], digits[*byte & 0xf]};
+        buffer_add_bytes(line, pair, sizeof pair);
+    }
+    buffer_add(line, "\"");
+    return true;
+}
+
+static void add_key(struct buffer *line, const char *name, const char *suffix)
+{
+    buffer_add(line, ",\"");
+    buffer_add(line, name);
+    buffer_add(line, suffix);
+    buffer_add(line, "\":");
+}
+
+static void add_text(struct buffer *line, const char *name, const char *text)
+{
+    add_key(line, name, "");
+    if (add_string(line, text ? text : ""))
+        return;
+    add_key(line, name, "_hex");
+    add_hex(line, text);
+}
+
+static bool add_list(struct buffer *line, char *const *items,
+                     bool (*add_item)(struct buffer *, const char *))
+{
+    bool exact = true;
+    buffer_add(line, "[");
+    for (size_t i = 0; items[i]; i++) {
+        buffer_add(line, i ? "," : "");
+        exact = add_item(line, items[i]) && exact;
+    }
+    buffer_add(line, "]");
+    return exact;
+}
+
+static void add_texts(struct buffer *line, const char *name, char *const *items)
+{
+    add_key(line, name, "");
+    if (add_list(line, items, add_string))
+        return;
+    add_key(line, name, "_hex");
+    add_list(line, items, add_hex);
+}
+
+static void add_digits(struct buffer *line, uint64_t number, size_t at_least)
+{
+    char digits[20];
+    size_t count = 0;
+    for (; number || count < at_least; number /= 10)
+        digits[sizeof digits - ++count] = (char)('0' + number % 10);
+    buffer_add_bytes(line, digits + sizeof digits - count, count);
+}
+
+static void add_number(struct buffer *line, const char *name, int64_t number)
+{
+    add_key(line, name, "");
+    buffer_add(line, number < 0 ? "-" : "");
+    add_digits(line, (uint64_t)imaxabs(number), 1);
+}
+
+static void add_boolean(struct buffer *line, const char *name, bool value)
+{
+    add_key(line, name, "");
+    buffer_add(line, value ? "true" : "false");
+}
+
+static void begin(struct buffer *line, const char *run)
+{
+    struct timespec now = {0};
+    struct tm utc = {0};
+    char seconds[32];
+    clock_gettime(CLOCK_REALTIME, &now);
+    gmtime_r(&now.tv_sec, &utc);
+
+    line->length = 0;
+    buffer_add(line, "{\"time\":\"");
+    buffer_add_bytes(line, seconds, strftime(seconds, sizeof seconds, "%Y-%m-%dT%H:%M:%S.", &utc));
+    add_digits(line, (uint64_t)now.tv_nsec / 1000, 6);
+    buffer_add(line, "Z\"");
+    add_text(line, "run", run);
+}
+
+void line_start(struct buffer *line, const char *run, const struct record_options *options)
+{
+    begin(line, run);
+    add_text(line, "event", "start");
+    add_number(line, "version", LINE_FORMAT_VERSION);
+    add_texts(line, "command", options->command);
+    add_text(line, "workspace", options->workspace);
+    add_boolean(line, "strict", options->strict);
+    buffer_add(line, "}\n");
+}
+
+void line_event(struct buffer *line, const char *run, const struct event *event)
+{
+    begin(line, run);
+    add_number(line, "pid", event->pid);
+    add_text(line, "program", event->program);
+    add_text(line, "op", wording_op(event->op));
+    add_text(line, "target", event->target);
+    add_text(line, "verdict", event->allowed ? "allow" : "deny");
+    add_text(line, "rule", event->rule);
+    if (!event->allowed && event->allow_flag) {
+        AUTO_FREE char *allow = wording_allow(event->allow_flag, event->allow_value, NULL);
+        add_text(line, "allow", allow);
+    }
+    if (!event->allowed && event->harmless)
+        add_boolean(line, "harmless", true);
+    buffer_add(line, "}\n");
+}
+
+void line_end(struct buffer *line, const char *run, const struct record_ending *ending,
+              const struct line_counts *counts)
+{
+    begin(line, run);
+    add_text(line, "event", "end");
+    add_number(line, "status", ending->status);
+    add_number(line, "signal", ending->signal);
+    add_boolean(line, "timed_out", ending->timed_out);
+    add_number(line, "leftovers", ending->leftovers);
+    buffer_format(line,
+                  ",\"counts\":{\"allowed\":%" PRIu64 ",\"denied\":%" PRIu64
+                  ",\"harmless\":%" PRIu64 ",\"omitted\":%" PRIu64 ",\"lost\":%" PRIu64 "}}\n",
+                  counts->allowed, counts->denied, counts->harmless, counts->omitted, counts->lost);
+}

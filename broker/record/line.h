@@ -1,0 +1,32 @@
+/* The lines of a log. Each function replaces what `line` holds with one JSON object and a newline.
+ *
+ * A string that is not UTF-8 is written with U+FFFD for each bad byte, and again in hexadecimal in
+ * a field NAME_hex, so every JSON parser takes the line and no byte is lost. Whatever is not
+ * printable is escaped, so a line is also safe on a terminal.
+ */
+#ifndef POSTERN_RECORD_LINE_H
+#define POSTERN_RECORD_LINE_H
+
+#include <stdint.h>
+
+#include "broker/record/buffer.h"
+#include "broker/record/record.h"
+
+enum {
+    LINE_FORMAT_VERSION = 1
+};
+
+struct line_counts {
+    uint64_t allowed;
+    uint64_t denied;
+    uint64_t harmless; /* of the denied */
+    uint64_t omitted;  /* events past this file's size limit */
+    uint64_t lost;     /* lines that could not be written to this file */
+};
+
+void line_start(struct buffer *line, const char *run, const struct record_options *options);
+void line_event(struct buffer *line, const char *run, const struct event *event);
+void line_end(struct buffer *line, const char *run, const struct record_ending *ending,
+              const struct line_counts *counts);
+
+#endif

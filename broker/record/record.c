@@ -1,0 +1,189 @@
+/* One run's record. Each event is encoded once and goes three ways: to the stored log while that
+ * has room, to the --log copy, and, if it is a denial worth a mention, to the summary's tally. */
+#include "broker/record/record.h"
+
+#include <string.h>
+
+#include "broker/record/copy.h"
+#include "broker/record/line.h"
+#include "broker/record/store.h"
+#include "broker/record/summary.h"
+#include "common/memory.h"
+#include "common/scope.h"
+
+/* Denials get more of the stored log, so that a busy build cannot crowd them out. */
+enum {
+    STORED_ALLOWED_BYTES = 8 << 20,
+    STORED_DENIED_BYTES = 32 << 20,
+};
+
+static const struct store_limits kept_logs = {.runs = 200, .bytes = 256 << 20};
+
+struct record {
+    struct record_options options;
+    char id[RECORD_ID_SIZE];
+
+    pthread_mutex_t lock; /* guards all that follows */
+    struct buffer line;
+    struct sink stored;
+    struct copy copy;
+    struct line_counts counts; /* `omitted` is the stored log's; the sinks count `lost` */
+    struct tally denials;
+};
+
+static void add_to_copy(struct record *record)
+{
+    if (record->copy.path)
+        sink_add(&record->copy.sink, &record->line);
+}
+
+static void flush_both(struct record *record)
+{
+    sink_flush(&record->stored);
+    sink_flush(&record->copy.sink);
+}
+
+static bool open_files(struct record *record, struct failure *failure)
+{
+    /* The copy comes first, so that --log /dev/fd/N cannot name the stored log. */
+    const struct record_options *options = &record->options;
+    if (options->copy_path && !copy_open(&record->copy, options->copy_path, failure))
+        return false;
+
+    record->stored.fd = store_create(options->state_directory, record->id);
+    if (record->stored.fd >= 0)
+        return true;
+    record->stored.error = errno;
+    return errno == ENOSPC || errno == EDQUOT ||
+           failure_set(failure, "cannot create a log in %s/runs: %s", options->state_directory,
+                       strerror(errno));
+}
+
+struct record *record_open(const struct record_options *options, struct failure *failure)
+{
+    struct record *record = memory_new(sizeof *record);
+    record->options = *options;
+    record->stored = SINK_INIT;
+    record->copy.sink = SINK_INIT;
+    pthread_mutex_init(&record->lock, NULL);
+    if (!open_files(record, failure)) {
+        record_discard(record);
+        record_free(record);
+        return NULL;
+    }
+    line_start(&record->line, record->id, options);
+    sink_add(&record->stored, &record->line);
+    add_to_copy(record);
+    flush_both(record);
+    return record;
+}
+
+const char *record_id(const struct record *record)
+{
+    return record->id;
+}
+
+/* Targets are real paths, so the home directory must be one to be recognised in them. */
+static char *real_home(const char *home)
+{
+    char *real = realpath(home, NULL);
+    if (real)
+        return real;
+    size_t length = strlen(home);
+    while (length > 1 && home[length - 1] == '/')
+        length--;
+    return memory_copy_part(home, length);
+}
+
+static void note_denial(struct record *record, const struct event *denial)
+{
+    record->counts.denied++;
+    if (denial->harmless) {
+        record->counts.harmless++;
+        return;
+    }
+    if (record->options.home && !record->denials.home)
+        record->denials.home = real_home(record->options.home);
+    tally_add(&record->denials, denial);
+}
+
+void record_event(struct record *record, const struct event *event)
+{
+    AUTO_LOCK pthread_mutex_t *lock = scope_lock(&record->lock);
+    bool stored =
+        record->stored.size < (event->allowed ? STORED_ALLOWED_BYTES : STORED_DENIED_BYTES);
+    if (stored || record->copy.path)
+        line_event(&record->line, record->id, event);
+    if (stored)
+        sink_add(&record->stored, &record->line);
+    else
+        record->counts.omitted++;
+    add_to_copy(record);
+
+    if (event->allowed) {
+        record->counts.allowed++;
+        return;
+    }
+    note_denial(record, event);
+    flush_both(record);
+}
+
+void record_flush(struct record *record)
+{
+    AUTO_LOCK pthread_mutex_t *lock = scope_lock(&record->lock);
+    flush_both(record);
+}
+
+static void write_end(struct record *record, struct sink *sink, const struct record_ending *ending,
+                      uint64_t omitted)
+{
+    sink_flush(sink);
+    struct line_counts counts = record->counts;
+    counts.omitted = omitted;
+    counts.lost = sink->lost;
+    line_end(&record->line, record->id, ending, &counts);
+    sink_add(sink, &record->line);
+    sink_flush(sink);
+}
+
+char *record_finish(struct record *record, const struct record_ending *ending)
+{
+    AUTO_LOCK pthread_mutex_t *lock = scope_lock(&record->lock);
+    write_end(record, &record->stored, ending, record->counts.omitted);
+    if (record->copy.path)
+        write_end(record, &record->copy.sink, ending, 0);
+
+    tally_squeeze(&record->denials, SUMMARY_ROWS_MAX);
+    return summary_text(&(struct summary){
+        .command = record->options.command[0],
+        .ending = ending,
+        .denials = &record->denials,
+        .stored = &record->stored,
+        .copy = &record->copy.sink,
+    });
+}
+
+void record_discard(struct record *record)
+{
+    if (record->stored.fd >= 0)
+        store_remove(record->options.state_directory, record->id);
+    copy_undo(&record->copy);
+}
+
+void record_prune(const struct record *record)
+{
+    if (store_prune_is_due(record->id, record->stored.fd))
+        store_prune(record->options.state_directory, kept_logs);
+}
+
+void record_free(struct record *record)
+{
+    if (!record)
+        return;
+    sink_close(&record->stored);
+    sink_close(&record->copy.sink);
+    buffer_release(&record->line);
+    tally_release(&record->denials);
+    pthread_mutex_destroy(&record->lock);
+    free(record);
+}

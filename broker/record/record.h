@@ -1,0 +1,68 @@
+/* What a run did: its events, the log that keeps them, and the summary of its denials. */
+#ifndef POSTERN_RECORD_H
+#define POSTERN_RECORD_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "broker/policy/op.h"
+#include "common/failure.h"
+
+enum {
+    RECORD_ID_SIZE = 32
+};
+
+/* One decision. Any string may hold any bytes, chosen by the confined side. */
+struct event {
+    pid_t pid;
+    const char *program;
+    enum op op;
+    const char *target;
+    bool allowed;
+    const char *rule; /* for people: "--deny-read .env", "a credential store (built-in rule)" */
+
+    /* For denials. */
+    bool harmless;           /* logged, but not summarised */
+    const char *allow_flag;  /* the flag that would allow it, or NULL when none should */
+    const char *allow_value; /* that flag's argument, or NULL when it takes none */
+};
+
+struct record_options {
+    const char *state_directory; /* exists already */
+    const char *copy_path;       /* --log, or NULL */
+    const char *home;            /* shown as ~ in the summary; may be NULL */
+    const char *workspace;
+    char *const *command;
+    bool strict;
+};
+
+/* How a run ended. */
+struct record_ending {
+    int status; /* what postern exits with */
+    int signal; /* that killed the command, or 0 */
+    bool timed_out;
+    unsigned leftovers; /* processes that were still running, and were ended */
+};
+
+struct record;
+
+/* Creates the log and writes the start line. After a failure nothing is left on disk. The record
+ * may be used across a fork, by one side at a time. It borrows the options' strings. */
+struct record *record_open(const struct record_options *options, struct failure *failure);
+const char *record_id(const struct record *record);
+
+/* Both are safe from any thread. Denials reach the disk at once; the rest by the next flush. */
+void record_event(struct record *record, const struct event *event);
+void record_flush(struct record *record);
+
+/* Writes the end line. Returns the summary for stderr (the caller frees it), or NULL if there is
+ * nothing to say. */
+char *record_finish(struct record *record, const struct record_ending *ending);
+/* Removes what record_open() made, for a run whose command never started. */
+void record_discard(struct record *record);
+/* Keeps the stored logs within their limits. */
+void record_prune(const struct record *record);
+/* Releases the record without writing anything. */
+void record_free(struct record *record);
+
+#endif

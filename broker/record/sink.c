@@ -1,0 +1,112 @@
+#include "broker/record/sink.h"
+
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+
+#include "common/scope.h"
+
+enum {
+    BATCH_BYTES = 32 * 1024
+};
+
+static bool await_room(struct sink *sink)
+{
+    struct pollfd watch = {.fd = sink->fd, .events = POLLOUT};
+    int ready = 0;
+    do
+        ready = poll(&watch, 1, sink->stalled ? 0 : sink->patience_ms);
+    while (ready < 0 && errno == EINTR);
+    sink->stalled = ready <= 0;
+    return !sink->stalled;
+}
+
+/* Returns how much was written, and sets `error` if that is not all. */
+static size_t write_bytes(struct sink *sink, const char *bytes, size_t size)
+{
+    size_t done = 0;
+    while (done < size) {
+        if (sink->stream && !await_room(sink)) {
+            sink->error = ETIMEDOUT;
+            break;
+        }
+        ssize_t written = write(sink->fd, bytes + done, size - done);
+        if (written > 0) {
+            done += (size_t)written;
+            sink->torn = bytes[done - 1] != '\n';
+        } else if (written == 0 || (errno != EINTR && !(errno == EAGAIN && sink->stream))) {
+            sink->error = written ? errno : EIO;
+            break;
+        }
+    }
+    return done;
+}
+
+/* A pipe keeps a write in one piece only up to PIPE_BUF, and others may be writing to it too. */
+static size_t next_batch(const struct sink *sink, const char *lines, size_t size)
+{
+    if (!sink->stream || size <= PIPE_BUF)
+        return size;
+    const char *end = memrchr(lines, '\n', PIPE_BUF);
+    if (!end)
+        end = memchr(lines, '\n', size);
+    return (size_t)(end - lines) + 1;
+}
+
+static size_t write_pending(struct sink *sink)
+{
+    if (sink->torn && !write_bytes(sink, "\n", 1))
+        return 0;
+    size_t done = 0;
+    while (done < sink->pending.length) {
+        const char *lines = sink->pending.bytes + done;
+        size_t batch = next_batch(sink, lines, sink->pending.length - done);
+        size_t written = write_bytes(sink, lines, batch);
+        done += written;
+        if (written < batch)
+            break;
+    }
+    return done;
+}
+
+/* A failed write can raise a fatal signal in this thread. Ignoring it instead would be inherited by
+ * the command. */
+static size_t write_pending_unsignalled(struct sink *sink)
+{
+    sigset_t fatal;
+    sigset_t before;
+    sigemptyset(&fatal);
+    sigaddset(&fatal, SIGPIPE);
+    sigaddset(&fatal, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &fatal, &before);
+    size_t done = write_pending(sink);
+    if (done < sink->pending.length)
+        (void)sigtimedwait(&fatal, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return done;
+}
+
+void sink_flush(struct sink *sink)
+{
+    if (!sink->pending.length)
+        return;
+    size_t done = sink->fd < 0 ? 0 : write_pending_unsignalled(sink);
+    for (; done < sink->pending.length; done++)
+        sink->lost += sink->pending.bytes[done] == '\n';
+    sink->pending.length = 0;
+}
+
+void sink_add(struct sink *sink, const struct buffer *line)
+{
+    buffer_add_bytes(&sink->pending, line->bytes, line->length);
+    sink->size += line->length;
+    if (sink->pending.length >= BATCH_BYTES)
+        sink_flush(sink);
+}
+
+void sink_close(struct sink *sink)
+{
+    scope_close(&sink->fd);
+    buffer_release(&sink->pending);
+}

@@ -1,0 +1,33 @@
+/* The stored logs: STATE/runs/ID.jsonl, one a run.
+ *
+ * An id is the start time in UTC, to the microsecond, so ids sort by age. A run holds a lock on its
+ * log for as long as it lives, which is how others tell it from one that was killed.
+ */
+#ifndef POSTERN_RECORD_STORE_H
+#define POSTERN_RECORD_STORE_H
+
+#include <stdint.h>
+
+#include "broker/record/record.h"
+
+struct store_limits {
+    size_t runs;
+    uint64_t bytes;
+};
+
+/* Returns a new, locked log, or -1 with errno. Either way `id` is filled in. */
+int store_create(const char *state, char id[RECORD_ID_SIZE]);
+void store_remove(const char *state, const char *id);
+/* Allocated. */
+char *store_path(const char *state, const char *id);
+/* The id of the one run that starts with `prefix`, or of the last run for NULL. Allocated. */
+char *store_find(const char *state, const char *prefix, struct failure *failure);
+/* `fd` is the log, opened anew. */
+bool store_is_live(int fd);
+
+/* True for one run in thirty or so, and for any with a big log. */
+bool store_prune_is_due(const char *id, int fd);
+/* Removes the oldest logs beyond the limits, but never the newest nor a live run's. */
+void store_prune(const char *state, struct store_limits limits);
+
+#endif

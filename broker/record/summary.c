@@ -1,0 +1,142 @@
+#include "broker/record/summary.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "broker/record/text.h"
+#include "broker/record/wording.h"
+#include "common/memory.h"
+#include "common/path.h"
+#include "common/scope.h"
+
+enum column {
+    COLUMN_OP,
+    COLUMN_TARGET,
+    COLUMN_COUNT,
+    COLUMN_PROGRAM,
+    COLUMN_ADVICE,
+    COLUMNS
+};
+
+enum {
+    ALIGNED_WIDTH_MAX = 60 /* a wider cell sticks out, rather than pushing every row off screen */
+};
+
+static char *program_cell(const struct tally_row *row)
+{
+    AUTO_FREE char *name = text_printable(path_last(row->program));
+    return memory_format("%s%s", name, row->other_programs ? ",..." : "");
+}
+
+static char *advice_cell(const struct tally_row *row, const char *home)
+{
+    if (!row->flag)
+        return text_printable(row->rule);
+    AUTO_FREE char *allow = wording_allow(row->flag, row->value, home);
+    return memory_format("allow: %s", allow);
+}
+
+static void fill_cells(char *cells[COLUMNS], const struct tally_row *row, const char *home)
+{
+    cells[COLUMN_OP] = memory_copy(wording_op(row->op));
+    cells[COLUMN_TARGET] = text_path(row->target, home);
+    cells[COLUMN_COUNT] = row->count > 1 ? memory_format("x%" PRIu64, row->count) : memory_copy("");
+    cells[COLUMN_PROGRAM] = program_cell(row);
+    cells[COLUMN_ADVICE] = advice_cell(row, home);
+}
+
+static void widen_columns(size_t widths[COLUMNS], char *const cells[COLUMNS])
+{
+    for (size_t column = 0; column < COLUMNS; column++) {
+        size_t width = text_width(cells[column]);
+        if (width > widths[column] && width <= ALIGNED_WIDTH_MAX)
+            widths[column] = width;
+    }
+}
+
+static void add_row(struct buffer *out, char *const cells[COLUMNS], const size_t widths[COLUMNS])
+{
+    for (size_t column = 0; column < COLUMN_ADVICE; column++)
+        if (widths[column] || *cells[column])
+            buffer_format(out, "  %s%*s", cells[column],
+                          text_padding(cells[column], widths[column]), "");
+    buffer_format(out, "  %s\n", cells[COLUMN_ADVICE]);
+}
+
+static void add_table(struct buffer *out, const struct tally *denials, size_t rows)
+{
+    char *cells[SUMMARY_ROWS_MAX][COLUMNS];
+    size_t widths[COLUMNS] = {0};
+    for (size_t row = 0; row < rows; row++) {
+        fill_cells(cells[row], &denials->rows[row], denials->home);
+        widen_columns(widths, cells[row]);
+    }
+    for (size_t row = 0; row < rows; row++) {
+        add_row(out, cells[row], widths);
+        for (size_t column = 0; column < COLUMNS; column++)
+            free(cells[row][column]);
+    }
+}
+
+static size_t count_things(const struct tally *denials)
+{
+    return denials->count + denials->overflowed;
+}
+
+static const char *qualifier(const struct tally *denials)
+{
+    return denials->overflowed ? "at least " : "";
+}
+
+static void add_denials(struct buffer *out, const struct tally *denials)
+{
+    size_t shown = denials->count < SUMMARY_ROWS_MAX ? denials->count : SUMMARY_ROWS_MAX;
+    add_table(out, denials, shown);
+    if (count_things(denials) > shown)
+        buffer_format(out, "  and %s%zu more\n", qualifier(denials), count_things(denials) - shown);
+}
+
+static void add_header(struct buffer *out, const struct summary *summary)
+{
+    AUTO_FREE char *command = text_printable(path_last(summary->command));
+    AUTO_FREE char *ending = wording_ending(summary->ending);
+    size_t things = count_things(summary->denials);
+    buffer_format(out, "postern: %s %s", command, ending);
+    if (things)
+        buffer_format(out, "; %s%zu %s denied", qualifier(summary->denials), things,
+                      things == 1 ? "thing was" : "things were");
+    buffer_add(out, "\n");
+}
+
+static void add_leftovers(struct buffer *out, unsigned count)
+{
+    if (!count)
+        return;
+    AUTO_FREE char *leftovers = wording_leftovers(count);
+    buffer_format(out, "  %s\n", leftovers);
+}
+
+static void add_loss(struct buffer *out, const struct sink *sink, const char *name)
+{
+    if (!sink->lost)
+        return;
+    buffer_format(out, "  %" PRIu64 " %s could not be written to %s: %s\n", sink->lost,
+                  sink->lost == 1 ? "line" : "lines", name,
+                  sink->error == ETIMEDOUT ? "its reader stalled" : strerror(sink->error));
+}
+
+char *summary_text(const struct summary *summary)
+{
+    AUTO_BUFFER struct buffer body = {0};
+    add_denials(&body, summary->denials);
+    add_leftovers(&body, summary->ending->leftovers);
+    add_loss(&body, summary->stored, "the log");
+    add_loss(&body, summary->copy, "the --log file");
+    if (!body.length && !summary->ending->timed_out)
+        return NULL;
+
+    struct buffer out = {0};
+    add_header(&out, summary);
+    buffer_format(&out, "%s  details: postern log\n", body.length ? body.bytes : "");
+    return buffer_take(&out);
+}

@@ -1,0 +1,23 @@
+/* What a run prints when it ends. */
+#ifndef POSTERN_RECORD_SUMMARY_H
+#define POSTERN_RECORD_SUMMARY_H
+
+#include "broker/record/sink.h"
+#include "broker/record/tally.h"
+
+enum {
+    SUMMARY_ROWS_MAX = 10
+};
+
+struct summary {
+    const char *command;
+    const struct record_ending *ending;
+    const struct tally *denials;
+    const struct sink *stored;
+    const struct sink *copy;
+};
+
+/* Whole, printable lines. Allocated; NULL if there is nothing to say. */
+char *summary_text(const struct summary *summary);
+
+#endif

@@ -1,0 +1,101 @@
+#include "broker/record/wording.h"
+
+#include <signal.h>
+#include <string.h>
+
+#include "broker/record/buffer.h"
+#include "broker/record/text.h"
+#include "common/memory.h"
+#include "common/scope.h"
+
+#define NAMED(signal) [signal] = #signal
+
+static const char pattern_characters[] = "*?[";
+
+const char *wording_op(enum op op)
+{
+    switch (op) {
+    case OP_READ:
+        return "read";
+    case OP_WRITE:
+        return "write";
+    case OP_EXEC:
+        return "exec";
+    case OP_LOOKUP:
+        return "lookup";
+    case OP_CONNECT:
+        return "connect";
+    case OP_LISTEN:
+        return "listen";
+    case OP_CALL:
+        break;
+    }
+    return "call";
+}
+
+static const char *signal_name(int number)
+{
+    static const char *const names[] = {
+        NAMED(SIGHUP),  NAMED(SIGINT),    NAMED(SIGQUIT), NAMED(SIGILL),  NAMED(SIGTRAP),
+        NAMED(SIGABRT), NAMED(SIGBUS),    NAMED(SIGFPE),  NAMED(SIGKILL), NAMED(SIGUSR1),
+        NAMED(SIGSEGV), NAMED(SIGUSR2),   NAMED(SIGPIPE), NAMED(SIGALRM), NAMED(SIGTERM),
+        NAMED(SIGXCPU), NAMED(SIGVTALRM), NAMED(SIGXFSZ), NAMED(SIGPROF), NAMED(SIGSYS),
+    };
+    return number > 0 && (size_t)number < COUNT_OF(names) ? names[number] : NULL;
+}
+
+char *wording_ending(const struct record_ending *ending)
+{
+    if (ending->timed_out)
+        return memory_copy("timed out");
+    if (!ending->signal)
+        return memory_format("exited %d", ending->status);
+    const char *name = signal_name(ending->signal);
+    return name ? memory_format("was killed by %s", name)
+                : memory_format("was killed by signal %d", ending->signal);
+}
+
+char *wording_leftovers(unsigned count)
+{
+    return count == 1 ? memory_copy("1 process was left running and was ended")
+                      : memory_format("%u processes were left running and were ended", count);
+}
+
+static bool takes_pattern(const char *flag)
+{
+    return strcmp(flag, "--allow-write") == 0 || strcmp(flag, "--allow-read") == 0 ||
+           strcmp(flag, "--allow-socket") == 0;
+}
+
+static char *literal_pattern(const char *path)
+{
+    struct buffer out = {0};
+    for (; *path; path++) {
+        if (strchr(pattern_characters, *path))
+            buffer_format(&out, "[%c]", *path);
+        else
+            buffer_add_bytes(&out, path, 1);
+    }
+    return buffer_take(&out);
+}
+
+static char *path_argument(const char *path, const char *home)
+{
+    /* The shell expands the ~, and postern would read what it puts there as a pattern. */
+    const char *rest =
+        home && !strpbrk(home, pattern_characters) ? text_after_home(path, home) : NULL;
+    if (rest && !*rest)
+        return memory_copy("~");
+    AUTO_FREE char *pattern = literal_pattern(rest ? rest + 1 : path);
+    AUTO_FREE char *word = text_shell_word(pattern);
+    return memory_format("%s%s", rest ? "~/" : "", word);
+}
+
+char *wording_allow(const char *flag, const char *value, const char *home)
+{
+    if (!value)
+        return memory_copy(flag);
+    AUTO_FREE char *word =
+        takes_pattern(flag) ? path_argument(value, home) : text_shell_word(value);
+    return memory_format("%s %s", flag, word);
+}
