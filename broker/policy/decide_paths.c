@@ -1,0 +1,314 @@
+/* Verdicts on paths. Each `*_objection` gives an allowing verdict when it has nothing to say. */
+#include "broker/policy/model.h"
+
+#include <string.h>
+
+#include "common/path.h"
+#include "common/scope.h"
+
+static const unsigned READ_DENIALS =
+    PATH_BIT(PATH_DENY_READ) | PATH_BIT(PATH_SECRET) | PATH_BIT(PATH_CLOSED);
+static const unsigned READ_EXCEPTIONS =
+    PATH_BIT(PATH_ALLOW_READ) | PATH_BIT(PATH_NOT_SECRET) | PATH_BIT(PATH_HARMLESS_DEVICE);
+static const unsigned WRITE_DENIALS = PATH_BIT(PATH_DENY_READ) | PATH_BIT(PATH_SECRET) |
+                                      PATH_BIT(PATH_CLOSED) | PATH_BIT(PATH_DENY_WRITE) |
+                                      PATH_BIT(PATH_PROTECTED);
+
+/* Whether a rule of kind `winner` matches at least as deep as `other` does, if that does at all. */
+static bool reaches(const struct path_match *match, enum path_kind winner, enum path_kind other)
+{
+    return match->rule[winner] && match->depth[winner] >= match->depth[other];
+}
+
+static bool ends_at(const struct path_match *match, enum path_kind kind)
+{
+    return match->rule[kind] && match->depth[kind] == match->path_depth;
+}
+
+static struct verdict read_objection(const struct path_match *match)
+{
+    if (match->overflow)
+        return verdict_deny("too many patterns match this path at once", NULL);
+    if (match->rule[PATH_CLOSED])
+        return verdict_deny(match->rule[PATH_CLOSED], NULL);
+    if (reaches(match, PATH_DENY_READ, PATH_ALLOW_READ))
+        return verdict_deny(match->rule[PATH_DENY_READ], NULL);
+    /* A store that is a symlink to /dev/null must not take that device with it. */
+    if (match->rule[PATH_SECRET] && !reaches(match, PATH_ALLOW_READ, PATH_SECRET) &&
+        !reaches(match, PATH_NOT_SECRET, PATH_SECRET) && !match->rule[PATH_HARMLESS_DEVICE])
+        return verdict_deny(match->rule[PATH_SECRET], NULL);
+    return verdict_allow(match->rule[PATH_ALLOW_READ] ? match->rule[PATH_ALLOW_READ]
+                                                      : "readable by default");
+}
+
+static bool device_is_granted(const struct path_match *match, enum path_kind grant)
+{
+    return match->rule[PATH_HARMLESS_DEVICE] ||
+           (match->rule[PATH_DEVICES] && reaches(match, grant, PATH_DEVICES));
+}
+
+static bool device_is_readable(const struct path_match *match)
+{
+    return !match->rule[PATH_DEVICES] || device_is_granted(match, PATH_ALLOW_READ) ||
+           device_is_granted(match, PATH_WRITABLE);
+}
+
+static struct verdict with_advice(struct verdict verdict, const struct path_match *match)
+{
+    verdict.harmless = !verdict.allowed && match->rule[PATH_QUIET];
+    return verdict;
+}
+
+struct verdict paths_decide_read(const struct policy *policy, const struct question *question)
+{
+    struct path_match match;
+    tree_match(policy->paths, question->path, NULL, &match);
+    struct verdict verdict = read_objection(&match);
+    if (verdict.allowed && question->device && !question->own && !device_is_readable(&match))
+        verdict = verdict_deny(match.rule[PATH_DEVICES], "--allow-read");
+    return with_advice(verdict, &match);
+}
+
+static enum presence presence_of(const struct facts *facts, const char *path, size_t length,
+                                 const char *suffix)
+{
+    AUTO_FREE char *name = memory_format("%.*s%s", (int)length, path, suffix);
+    return facts->presence(facts->context, name);
+}
+
+/* The length of the prefix that a git rule's match belongs to: the last `.git`, or the linked
+ * worktree's directory in it. 0 if there is neither. */
+static size_t git_owner_length(const char *path, size_t length)
+{
+    static const char worktrees[] = "/worktrees/";
+    size_t owner = 0;
+    struct component name;
+    for (const char *cursor = path; cursor < path + length && path_next(&cursor, &name);)
+        if (path_component_is(name, ".git"))
+            owner = (size_t)(cursor - path);
+    if (owner && strncmp(path + owner, worktrees, sizeof worktrees - 1) == 0) {
+        owner += sizeof worktrees - 1;
+        owner += strcspn(path + owner, "/");
+    }
+    return owner;
+}
+
+static bool lies_in_own_repository(const struct facts *facts, const char *path, size_t length)
+{
+    while (length-- > 0) {
+        enum presence git =
+            path[length] == '/' ? presence_of(facts, path, length, "/.git") : PRESENCE_ABSENT;
+        if (git != PRESENCE_ABSENT)
+            return git == PRESENCE_OWN;
+    }
+    return false;
+}
+
+static bool run_made_it(const void *context, enum path_kind kind, const char *path, size_t length)
+{
+    const struct facts *facts = context;
+    if (kind == PATH_VENDORED)
+        return false;
+    if (kind != PATH_TOOL_CONFIG) {
+        size_t owner = git_owner_length(path, length);
+        return owner && presence_of(facts, path, owner, "") != PRESENCE_FOREIGN;
+    }
+    enum presence presence = presence_of(facts, path, length, "");
+    return presence == PRESENCE_OWN ||
+           (presence == PRESENCE_ABSENT && lies_in_own_repository(facts, path, length));
+}
+
+static const char *protection(const struct path_match *match, enum path_kind kind)
+{
+    return reaches(match, PATH_NAMED, kind) ? NULL : match->rule[kind];
+}
+
+/* The protections that hold at any depth. */
+static const char *nested_protection(const struct path_match *match, enum change change)
+{
+    const char *rule = protection(match, PATH_GIT_CODE);
+    if (!rule && change != CHANGE_METADATA)
+        rule = protection(match, PATH_GIT_POINTER);
+    if (!rule && change == CHANGE_SYMLINK)
+        rule = protection(match, PATH_GIT_WAY);
+    if (!rule && !match->rule[PATH_VENDORED])
+        rule = protection(match, PATH_TOOL_CONFIG);
+    return rule;
+}
+
+static struct verdict write_objection(const struct path_match *match, enum change change)
+{
+    struct verdict verdict = read_objection(match);
+    if (!verdict.allowed)
+        return verdict;
+    if (match->rule[PATH_DENY_WRITE])
+        return verdict_deny(match->rule[PATH_DENY_WRITE], NULL);
+    if (protection(match, PATH_PROTECTED) && !match->rule[PATH_HARMLESS_DEVICE])
+        return verdict_deny(match->rule[PATH_PROTECTED], "--allow-write");
+    if (change == CHANGE_SYMLINK && match->way)
+        return verdict_deny(match->way, NULL);
+    if (change == CHANGE_DIRECTORY && match->fixed_way)
+        return verdict_deny(match->fixed_way, NULL);
+    if (change >= CHANGE_REMOVE && ends_at(match, PATH_ROOT) &&
+        (!match->writable_above || ends_at(match, PATH_PRIVATE)))
+        return verdict_deny("a writable root cannot itself be removed or moved", NULL);
+    return verdict;
+}
+
+static bool is_writable(const struct path_match *match)
+{
+    return reaches(match, PATH_WRITABLE, PATH_SYSTEM);
+}
+
+/* In a shared directory, the run may make a new entry and change what is in one that it made. */
+static bool is_own_in_shared(const struct path_match *match, const struct facts *facts,
+                             const struct question *question)
+{
+    unsigned depth = match->depth[PATH_SHARED] + 1;
+    if (!match->rule[PATH_SHARED] || match->path_depth < depth || question->nameless)
+        return false;
+    const char *cursor = question->path;
+    struct component name;
+    while (depth-- > 0)
+        path_next(&cursor, &name);
+    enum presence presence =
+        presence_of(facts, question->path, (size_t)(cursor - question->path), "");
+    return presence == PRESENCE_OWN || (presence == PRESENCE_ABSENT && !*cursor);
+}
+
+static struct verdict device_grant(const struct path_match *match, const struct question *question)
+{
+    if (question->own)
+        return verdict_allow("the run's own terminal");
+    if (device_is_granted(match, PATH_WRITABLE))
+        return verdict_allow(
+            match->rule[match->rule[PATH_HARMLESS_DEVICE] ? PATH_HARMLESS_DEVICE : PATH_WRITABLE]);
+    return match->rule[PATH_DEVICES] ? verdict_deny(match->rule[PATH_DEVICES], "--allow-write")
+                                     : verdict_deny("a device outside /dev", NULL);
+}
+
+static struct verdict write_grant(const struct path_match *match, const struct facts *facts,
+                                  const struct question *question)
+{
+    if (question->device && question->change == CHANGE_CONTENT)
+        return device_grant(match, question);
+    if (match->rule[PATH_PRIVATE])
+        return verdict_allow(match->rule[PATH_PRIVATE]);
+    if (!is_writable(match) && (question->own || is_own_in_shared(match, facts, question)))
+        return verdict_allow("made by this run");
+
+    const char *nested = nested_protection(match, question->change);
+    if (nested && (is_writable(match) || !question->passing))
+        return verdict_deny(nested, "--allow-write");
+    if (is_writable(match) || question->passing)
+        return verdict_allow(match->rule[PATH_WRITABLE]);
+
+    struct verdict verdict = verdict_deny("outside the writable roots", "--allow-write");
+    verdict.ungranted = true;
+    if (match->rule[PATH_DOWNLOADS]) {
+        verdict.allow_flag = "--own-caches";
+        verdict.flag_takes_target = false;
+    }
+    return verdict;
+}
+
+struct verdict paths_decide_write(const struct policy *policy, const struct facts *facts,
+                                  const struct question *question)
+{
+    struct path_match match;
+    tree_match(policy->paths, question->path, &(struct tree_exemption){run_made_it, facts}, &match);
+    struct verdict verdict = write_objection(&match, question->change);
+    if (verdict.allowed)
+        verdict = write_grant(&match, facts, question);
+    return with_advice(verdict, &match);
+}
+
+struct verdict paths_decide_socket(const struct policy *policy, const struct question *question)
+{
+    struct verdict refusal = verdict_deny("a socket that the run did not make", "--allow-socket");
+    if (question->own)
+        return verdict_allow("the run's own socket");
+    for (size_t i = 0; i < policy->abstract_sockets.count; i++)
+        if (strcmp(policy->abstract_sockets.items[i], question->path) == 0)
+            return verdict_allow("--allow-socket");
+    if (question->path[0] != '/')
+        return refusal;
+
+    struct path_match match;
+    tree_match(policy->paths, question->path, NULL, &match);
+    if (match.rule[PATH_CLOSED])
+        return verdict_deny(match.rule[PATH_CLOSED], NULL);
+    if (match.rule[PATH_SOCKET] && !match.overflow)
+        return verdict_allow(match.rule[PATH_SOCKET]);
+    return with_advice(refusal, &match);
+}
+
+bool paths_are_clear_beneath(const struct policy *policy, const char *path)
+{
+    struct path_match match;
+    tree_match(policy->paths, path, NULL, &match);
+    return write_objection(&match, CHANGE_CONTENT).allowed && !(match.beneath & WRITE_DENIALS);
+}
+
+bool policy_is_claimable(const struct policy *policy, const char *path)
+{
+    struct path_match match;
+    tree_match(policy->paths, path, NULL, &match);
+    if (match.rule[PATH_PRIVATE])
+        return false;
+    size_t length = strlen(path);
+    return (match.rule[PATH_SHARED] && match.path_depth == match.depth[PATH_SHARED] + 1) ||
+           git_owner_length(path, length) == length || ends_at(&match, PATH_TOOL_CONFIG);
+}
+
+/* Which kind of place with uniform rules `path` is in: 0 for none. */
+static int plain_region(const struct policy *policy, const char *path)
+{
+    struct path_match match;
+    tree_match(policy->paths, path, NULL, &match);
+    if (match.overflow || (match.beneath & WRITE_DENIALS))
+        return 0;
+    if (match.rule[PATH_PRIVATE] || (match.rule[PATH_SHARED] && !is_writable(&match)))
+        return 1;
+    return match.rule[PATH_VENDORED] && !strstr(path, "/.git") ? 2 : 0;
+}
+
+bool policy_move_is_plain(const struct policy *policy, const char *from, const char *to)
+{
+    int region = plain_region(policy, from);
+    return region && region == plain_region(policy, to);
+}
+
+static bool is_growing_root(const struct policy *policy, const char *path)
+{
+    for (size_t i = 0; i < policy->growing_roots.count; i++)
+        if (strcmp(policy->growing_roots.items[i], path) == 0)
+            return true;
+    return false;
+}
+
+enum coverage policy_read_coverage(const struct policy *policy, const char *path, bool directory,
+                                   bool device)
+{
+    struct path_match match;
+    tree_match(policy->paths, path, NULL, &match);
+    bool readable = read_objection(&match).allowed;
+    if (!directory)
+        return readable && (!device || device_is_readable(&match)) ? COVERAGE_ALL : COVERAGE_NONE;
+    if (match.rule[PATH_CLOSED])
+        return COVERAGE_NONE;
+
+    /* A directory of devices is granted device by device, never as a whole. */
+    if (!match.rule[PATH_SHARED] && !device_is_readable(&match))
+        return match.beneath & (READ_EXCEPTIONS | PATH_BIT(PATH_WRITABLE) | PATH_BIT(PATH_SHARED))
+                   ? COVERAGE_MIXED
+                   : COVERAGE_NONE;
+    if (match.beneath & PATH_BIT(PATH_DEVICES))
+        return COVERAGE_MIXED;
+
+    unsigned changes = readable ? READ_DENIALS : READ_EXCEPTIONS;
+    if (!(match.beneath & changes))
+        return readable ? COVERAGE_ALL : COVERAGE_NONE;
+    return (match.unbounded & changes) || is_growing_root(policy, path) ? COVERAGE_UNBOUNDED
+                                                                        : COVERAGE_MIXED;
+}

@@ -1,0 +1,260 @@
+/* The built-in path rules. docs/policy.md lists the same names. */
+#include "broker/policy/model.h"
+
+#include <string.h>
+
+#include "common/path.h"
+#include "common/scope.h"
+
+static const char SECRET[] = "a credential store (built-in rule)";
+static const char PROTECTED[] = "protected: it could run code outside the sandbox (built-in rule)";
+
+/* Under the home directory. */
+static const char *const secrets[] = {
+    ".ssh",
+    ".gnupg",
+    ".aws",
+    ".azure",
+    ".kube",
+    ".oci",
+    ".docker/config.json",
+    ".netrc",
+    ".git-credentials",
+    ".git-credential-cache",
+    ".npmrc",
+    ".yarnrc.yml",
+    ".pypirc",
+    ".cargo/credentials",
+    ".cargo/credentials.toml",
+    ".gem/credentials",
+    ".m2/settings.xml",
+    ".m2/settings-security.xml",
+    ".gradle/gradle.properties",
+    ".composer/auth.json",
+    ".terraform.d/credentials.tfrc.json",
+    ".vault-token",
+    ".pgpass",
+    ".my.cnf",
+    ".s3cfg",
+    ".boto",
+    ".password-store",
+    ".Xauthority",
+    ".mozilla",
+    ".thunderbird",
+    ".pki",
+    ".local/share/keyrings",
+    ".local/share/kwalletd",
+    ".cache/huggingface/token",
+    ".claude/.credentials.json",
+    ".codex/auth.json",
+    "snap/firefox",
+    "snap/chromium",
+    ".var/app",
+};
+
+/* Under the configuration directory. */
+static const char *const configuration_secrets[] = {
+    "gh",
+    "hub",
+    "glab-cli",
+    "git/credentials",
+    "gcloud",
+    "doctl",
+    "op",
+    "rclone",
+    "sops",
+    "github-copilot",
+    "containers/auth.json",
+    "composer/auth.json",
+    "pypoetry/auth.toml",
+    "google-chrome",
+    "chromium",
+    "BraveSoftware",
+    "microsoft-edge",
+    "vivaldi",
+    "mozilla",
+};
+
+static const char *const system_secrets[] = {
+    "/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssl/private",
+};
+
+static const char *const protected_in_home[] = {
+    ".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases", ".profile",
+    ".zshrc",  ".zshenv",       ".zprofile",   ".zlogin",      ".gitconfig",    ".ssh",
+};
+
+static const char *const protected_in_configuration[] = {
+    "git/config", "fish", "autostart", "systemd", "environment.d", "direnv",
+};
+
+static const char *const protected_in_project[] = {
+    ".envrc",
+    ".mcp.json",
+    "postern.json",
+    ".vscode",
+    ".idea",
+    ".husky",
+    ".ripgreprc",
+    ".claude/commands",
+    ".claude/agents",
+    ".claude/hooks",
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+};
+
+static const char *const protected_at_any_depth[] = {
+    "**/.envrc",
+    "**/.mcp.json",
+    "**/postern.json",
+};
+
+static const char *const download_stores[] = {
+    ".cargo/registry",
+    ".cargo/git",
+    ".cargo/.package-cache",
+    ".cargo/.package-cache-mutate",
+    ".cargo/.global-cache",
+    "go",
+    ".m2",
+    ".gradle",
+};
+
+static const char *const harmless_devices[] = {
+    "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx",
+};
+
+/* Programs try these as a matter of course, and carry on without them. */
+static const char *const quiet_patterns[] = {
+    "**/__pycache__",      "dev/log",  "run/systemd/journal", "run/systemd/userdb",
+    "run/systemd/resolve", "run/nscd", "var/run/nscd",        "var/cache/fontconfig",
+    "tmp/hsperfdata_*",
+};
+
+static const char *const quiet_in_home[] = {
+    ".npmrc",   ".bash_history", ".python_history",      ".node_repl_history",
+    ".lesshst", ".wget-hsts",    ".config/go/telemetry",
+};
+
+#define INSERT_ALL(policy, kind, base, names, text) \
+    insert_all(policy, kind, base, names, COUNT_OF(names), text)
+
+static void insert_all(struct policy *policy, enum path_kind kind, const char *base,
+                       const char *const *names, size_t count, const char *text)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (kind == PATH_SECRET)
+            path_rules_insert_with_links(policy, kind, base, names[i], text);
+        else if (tree_kind_denies(kind))
+            path_rules_insert_literal(policy, kind, base, names[i], text);
+        else
+            tree_insert(policy->paths, kind, base, names[i], text);
+    }
+}
+
+/* Guards the symlinks that lead to a directory, and returns its real path. */
+static char *anchor(struct policy *policy, const char *base, const char *path)
+{
+    return path_rules_insert(policy, PATH_ANCHOR, base, path, "", SECRET);
+}
+
+static void add_configuration(struct policy *policy, const char *base, const char *path)
+{
+    AUTO_FREE char *real = anchor(policy, base, path);
+    if (!real)
+        return;
+    INSERT_ALL(policy, PATH_SECRET, real, configuration_secrets, SECRET);
+    INSERT_ALL(policy, PATH_PROTECTED, real, protected_in_configuration, PROTECTED);
+}
+
+static void add_home(struct policy *policy, const char *home)
+{
+    AUTO_FREE char *real = anchor(policy, "/", home);
+    if (!real)
+        return;
+    path_rules_insert_literal(policy, PATH_NOT_SECRET, real, ".ssh/config", SECRET);
+    free(path_rules_insert(policy, PATH_NOT_SECRET, real, ".ssh", "known_hosts*", SECRET));
+    free(path_rules_insert(policy, PATH_NOT_SECRET, real, ".ssh", "*.pub", SECRET));
+    INSERT_ALL(policy, PATH_SECRET, real, secrets, SECRET);
+    INSERT_ALL(policy, PATH_PROTECTED, real, protected_in_home, PROTECTED);
+    INSERT_ALL(policy, PATH_DOWNLOADS, real, download_stores, "");
+    INSERT_ALL(policy, PATH_QUIET, real, quiet_in_home, "");
+    add_configuration(policy, real, ".config");
+}
+
+/* Pointing HOME elsewhere does not move the account's keys, and ssh would still find them. */
+static void add_homes(struct policy *policy, const struct layout *layout)
+{
+    add_home(policy, layout->home);
+    if (layout->account_home && strcmp(layout->account_home, layout->home) != 0)
+        add_home(policy, layout->account_home);
+    if (layout->configuration_home)
+        add_configuration(policy, "/", layout->configuration_home);
+}
+
+static void add_device(struct policy *policy, const char *path, const char *text)
+{
+    char *real = path_rules_insert(policy, PATH_HARMLESS_DEVICE, "/", path, "", text);
+    if (real)
+        strings_add(&policy->direct_roots, real);
+}
+
+static void add_shared(struct policy *policy, const char *path)
+{
+    char *real = path_rules_insert(policy, PATH_SHARED, "/", path, "", "");
+    if (real)
+        strings_add(&policy->write_roots, real);
+}
+
+static void add_system(struct policy *policy, const struct layout *layout)
+{
+    static const char *const interfaces[] = {"dev", "proc", "sys"};
+    INSERT_ALL(policy, PATH_SYSTEM, "/", interfaces, "");
+    INSERT_ALL(policy, PATH_QUIET, "/", quiet_patterns, "");
+    /* The kernel already keeps these from anyone else. */
+    if (geteuid() == 0)
+        INSERT_ALL(policy, PATH_SECRET, "/", system_secrets, SECRET);
+    tree_insert(policy->paths, PATH_DEVICES, "/dev", "", "a device that the run was not given");
+    for (size_t i = 0; i < COUNT_OF(harmless_devices); i++)
+        add_device(policy, harmless_devices[i], "a harmless device");
+    for (size_t i = 0; layout->terminals && i < layout->terminals->count; i++)
+        add_device(policy, layout->terminals->items[i], "the run's own terminal");
+    add_shared(policy, "/tmp");
+    add_shared(policy, "/dev/shm");
+}
+
+/* `path` is real already, and is made only once the launch is certain. */
+static void add_private(struct policy *policy, const char *path, const char *text)
+{
+    static const enum path_kind kinds[] = {PATH_PRIVATE, PATH_WRITABLE, PATH_ALLOW_READ, PATH_ROOT};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        tree_insert(policy->paths, kinds[i], path, "", text);
+    strings_add(&policy->write_roots, memory_copy(path));
+    strings_add(&policy->growing_roots, memory_copy(path));
+    strings_add(&policy->direct_roots, memory_copy(path));
+}
+
+void defaults_protect_project(struct policy *policy, const char *directory)
+{
+    INSERT_ALL(policy, PATH_PROTECTED, directory, protected_in_project, PROTECTED);
+}
+
+void defaults_add(struct policy *policy, const struct layout *layout)
+{
+    add_system(policy, layout);
+    add_homes(policy, layout);
+
+    if (!layout->read_only)
+        path_rules_add_root(policy, layout->workspace, "the workspace");
+    defaults_protect_project(policy, layout->workspace);
+    INSERT_ALL(policy, PATH_TOOL_CONFIG, "/", protected_at_any_depth, PROTECTED);
+    tree_insert(policy->paths, PATH_VENDORED, "/", "**/node_modules", "");
+
+    add_private(policy, layout->temporary, "the run's temporary directory");
+    add_private(policy, layout->cache, "the workspace's cache");
+    path_rules_insert_literal(policy, PATH_ALLOW_READ, "/", layout->preload, "postern's library");
+    path_rules_insert_literal(policy, PATH_CLOSED, "/", layout->state,
+                              "postern's own state (built-in rule)");
+    if (layout->log_copy)
+        path_rules_insert_literal(policy, PATH_DENY_WRITE, "/", layout->log_copy, "the run's log");
+}

@@ -1,0 +1,13 @@
+/* Just enough of git's configuration format to find the paths that it names. */
+#ifndef POSTERN_POLICY_GIT_CONFIG_H
+#define POSTERN_POLICY_GIT_CONFIG_H
+
+/* `key` is "section.name" in lower case; a subsection is left out. */
+typedef void git_config_visitor(void *context, const char *key, const char *value);
+
+/* Visits each setting. A file that is missing, huge or not a regular file has none. */
+void git_config_read(const char *path, git_config_visitor *visit, void *context);
+/* The contents of a small regular file without its last newline, or NULL. Allocated. */
+char *git_config_slurp(const char *path);
+
+#endif

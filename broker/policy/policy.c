@@ -1,0 +1,168 @@
+/* A policy's life, and the one entry to its decisions. */
+#include "broker/policy/model.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/path.h"
+#include "common/scope.h"
+
+const char *policy_keep(struct policy *policy, char *owned)
+{
+    strings_add(&policy->texts, owned);
+    return owned;
+}
+
+struct policy *policy_new(const char *home)
+{
+    struct policy *policy = memory_new(sizeof *policy);
+    policy->paths = tree_new();
+    policy->home = policy_keep(policy, memory_copy(home));
+    return policy;
+}
+
+void policy_free(struct policy *policy)
+{
+    if (!policy)
+        return;
+    for (size_t i = 0; i < policy->command_count; i++)
+        strings_clear(&policy->commands[i].words);
+    free(policy->commands);
+    free(policy->allowed_hosts.items);
+    free(policy->denied_hosts.items);
+    free(policy->fixed_hosts.items);
+    free(policy->listeners.items);
+    tree_free(policy->paths);
+    strings_clear(&policy->write_roots);
+    strings_clear(&policy->growing_roots);
+    strings_clear(&policy->direct_roots);
+    strings_clear(&policy->abstract_sockets);
+    strings_clear(&policy->variables);
+    strings_clear(&policy->texts);
+    free(policy);
+}
+
+static bool add_by_kind(struct policy *policy, const struct rule *rule, struct failure *failure)
+{
+    if (!rule->value[0])
+        return failure_set(failure, "the value is empty");
+    if (rule->kind == RULE_ENV)
+        return variables_add(policy, rule, failure);
+
+    const char *text = policy_keep(policy, memory_format("%s %s", rule->source, rule->value));
+    switch (rule->kind) {
+    case RULE_ALLOW_HOST:
+    case RULE_DENY_HOST:
+    case RULE_ADD_HOST:
+    case RULE_ALLOW_LISTEN:
+        return host_rules_add(policy, rule, text, failure);
+    case RULE_DENY_EXEC:
+        return commands_add(policy, rule, text, failure);
+    default:
+        return path_rules_add(policy, rule, text, failure);
+    }
+}
+
+bool policy_add(struct policy *policy, const struct rule *rule, struct failure *failure)
+{
+    struct failure cause;
+    return add_by_kind(policy, rule, &cause) ||
+           failure_set(failure, "%s '%s': %s", rule->source, rule->value, cause.message);
+}
+
+static bool check_workspace(const struct layout *layout, struct failure *failure)
+{
+    AUTO_FREE char *home = realpath(layout->home, NULL);
+    bool is_root = strcmp(layout->workspace, "/") == 0;
+    if (layout->read_only || (!is_root && !(home && strcmp(layout->workspace, home) == 0)))
+        return true;
+    return failure_set(failure,
+                       "the workspace would be %s; change to a project's directory, or use "
+                       "--read-only and name what may be written with --allow-write",
+                       is_root ? "/, the whole file system" : "your home directory");
+}
+
+static void note_machine_name(struct policy *policy)
+{
+    char raw[HOST_NAME_SIZE] = "";
+    char name[HOST_NAME_SIZE];
+    if (gethostname(raw, sizeof raw - 1) == 0 && policy_canonical_name(raw, name))
+        policy->machine_name = policy_keep(policy, memory_copy(name));
+}
+
+/* Landlock can only grant files that exist, and must let a new program be read to execute it. So a
+ * tree where names can appear has to be readable as a whole, or be decided open by open. */
+static void find_strict_reason(struct policy *policy)
+{
+    for (size_t i = 0; i < policy->growing_roots.count && !policy->strict_reason; i++) {
+        const char *root = policy->growing_roots.items[i];
+        if (policy_read_coverage(policy, root, true, false) == COVERAGE_UNBOUNDED)
+            policy->strict_reason =
+                policy_keep(policy, memory_format("a read rule lies inside %s", root));
+    }
+}
+
+static void keep_clear_direct_roots(struct policy *policy)
+{
+    struct strings candidates = policy->direct_roots;
+    policy->direct_roots = (struct strings){0};
+    for (size_t i = 0; i < candidates.count; i++)
+        if (paths_are_clear_beneath(policy, candidates.items[i]))
+            strings_add(&policy->direct_roots, memory_copy(candidates.items[i]));
+    strings_clear(&candidates);
+}
+
+bool policy_seal(struct policy *policy, const struct layout *layout, struct failure *failure)
+{
+    if (!check_workspace(layout, failure))
+        return false;
+    defaults_add(policy, layout);
+    repository_add(policy, layout);
+    note_machine_name(policy);
+    find_strict_reason(policy);
+    keep_clear_direct_roots(policy);
+    return true;
+}
+
+struct verdict policy_decide(const struct policy *policy, const struct facts *facts,
+                             const struct question *question)
+{
+    switch (question->op) {
+    case OP_READ:
+        return paths_decide_read(policy, question);
+    case OP_WRITE:
+        return paths_decide_write(policy, facts, question);
+    case OP_EXEC:
+        return commands_decide(policy, question);
+    case OP_LOOKUP:
+        return hosts_decide_lookup(policy, question->name);
+    case OP_CONNECT:
+        return question->path ? paths_decide_socket(policy, question)
+                              : hosts_decide_connect(policy, question);
+    case OP_LISTEN:
+        return hosts_decide_listen(policy, &question->endpoint);
+    default:
+        return verdict_deny("closed to every run", NULL);
+    }
+}
+
+void policy_names_in(const struct policy *policy, const char *path, struct strings *names)
+{
+    tree_names_in(policy->paths, path, names);
+}
+
+const char *policy_strict_reason(const struct policy *policy)
+{
+    return policy->strict_reason;
+}
+
+const struct strings *policy_write_roots(const struct policy *policy)
+{
+    return &policy->write_roots;
+}
+
+const struct strings *policy_direct_roots(const struct policy *policy)
+{
+    return &policy->direct_roots;
+}

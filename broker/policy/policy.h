@@ -1,0 +1,169 @@
+/* The policy: built once at launch, sealed, and then only asked.
+ *
+ * Loading looks at the file system, to learn what names resolve to. Once sealed, a policy is
+ * immutable and makes no system calls; any thread may ask it.
+ */
+#ifndef POSTERN_POLICY_H
+#define POSTERN_POLICY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "broker/policy/address.h"
+#include "broker/policy/op.h"
+#include "common/failure.h"
+#include "common/memory.h"
+
+enum {
+    HOST_NAME_SIZE = 256
+};
+
+struct policy;
+
+/* ---- Loading ---- */
+
+enum rule_kind {
+    RULE_ALLOW_WRITE,
+    RULE_DENY_WRITE,
+    RULE_DENY_READ,
+    RULE_ALLOW_READ,
+    RULE_ALLOW_SOCKET,
+    RULE_ALLOW_HOST,
+    RULE_DENY_HOST,
+    RULE_ADD_HOST,
+    RULE_ALLOW_LISTEN,
+    RULE_DENY_EXEC,
+    RULE_ENV,
+};
+
+/* One rule as a user wrote it. */
+struct rule {
+    enum rule_kind kind;
+    const char *source; /* "--deny-read": names the rule in errors and verdicts */
+    const char *value;
+    const char *directory; /* the real path that a relative one starts from */
+};
+
+/* Where a run lives. The paths are absolute; none but the workspace need exist yet. */
+struct layout {
+    const char *home;
+    const char *account_home; /* from the user database, or NULL */
+    const char *workspace;    /* a real path */
+    bool read_only;
+    const char *state;
+    const char *temporary;
+    const char *cache;
+    const char *preload;
+    const char *log_copy;            /* or NULL */
+    const struct strings *terminals; /* those that the command inherits */
+    const char *configuration_home;  /* $XDG_CONFIG_HOME, or NULL */
+};
+
+/* `home` is what ~ stands for. */
+struct policy *policy_new(const char *home);
+bool policy_add(struct policy *policy, const struct rule *rule, struct failure *failure);
+/* Adds the built-in rules and ends loading. */
+bool policy_seal(struct policy *policy, const struct layout *layout, struct failure *failure);
+void policy_free(struct policy *policy);
+
+/* ---- Deciding ---- */
+
+/* What a write does to its path. */
+enum change {
+    CHANGE_CONTENT,
+    CHANGE_METADATA,
+    CHANGE_CREATE,
+    CHANGE_REMOVE,
+    CHANGE_SYMLINK,   /* a symlink comes to be, or ceases to be, at this name */
+    CHANGE_DIRECTORY, /* a directory is moved away from this name */
+};
+
+/* The names under which the run looked up one address. */
+struct host_names {
+    const struct host_names *next;
+    const char *name;
+};
+
+struct question {
+    enum op op;
+    const char *path; /* real; for a Unix socket it may be "@abstract"; NULL for IP */
+    enum change change;
+    bool device;
+    bool passing;  /* only a name that led elsewhere: deny rules count, and no grant is needed */
+    bool nameless; /* the file was unlinked from `path` but has other names */
+    bool own;      /* the run made this terminal, socket or listener, or inherited it */
+
+    const char *name; /* a lookup's canonical name; the path that an exec was given */
+    struct endpoint endpoint;
+    const struct host_names *names;
+    char *const *arguments;
+};
+
+enum presence {
+    PRESENCE_ABSENT,
+    PRESENCE_OWN,
+    PRESENCE_FOREIGN
+};
+
+/* What the run has made so far. */
+struct facts {
+    enum presence (*presence)(void *context, const char *path);
+    void *context;
+};
+
+struct verdict {
+    bool allowed;
+    bool harmless;          /* a denial that programs take in their stride */
+    const char *rule;       /* lives as long as the policy */
+    const char *allow_flag; /* for a denial: the flag that would allow it, or NULL */
+    bool ungranted;         /* a write that no rule forbids, but none allows */
+    bool flag_takes_target;
+    bool flag_takes_address; /* the target by its address, since its name will not do */
+};
+
+struct verdict policy_decide(const struct policy *policy, const struct facts *facts,
+                             const struct question *question);
+
+/* ---- Questions about the policy itself ---- */
+
+/* Whether a later verdict could depend on the run having made `path`. */
+bool policy_is_claimable(const struct policy *policy, const char *path);
+/* Whether moving a directory between these names can change no verdict beneath it. */
+bool policy_move_is_plain(const struct policy *policy, const char *from, const char *to);
+
+/* How much of a subtree is readable. */
+enum coverage {
+    COVERAGE_NONE,
+    COVERAGE_MIXED,
+    COVERAGE_ALL,
+    COVERAGE_UNBOUNDED, /* mixed at every depth, or at names the run can make */
+};
+
+enum coverage policy_read_coverage(const struct policy *policy, const char *path, bool directory,
+                                   bool device);
+/* Adds the names in `path` that rules mention, for a directory that cannot be listed. */
+void policy_names_in(const struct policy *policy, const char *path, struct strings *names);
+/* The rule that makes every open go through the broker, or NULL. */
+const char *policy_strict_reason(const struct policy *policy);
+/* Existing directories that between them hold everything writable. */
+const struct strings *policy_write_roots(const struct policy *policy);
+/* The roots and devices with no deny rule beneath them, whose files the kernel may open. */
+const struct strings *policy_direct_roots(const struct policy *policy);
+bool policy_has_command_rules(const struct policy *policy);
+
+/* Lower case, ASCII, no trailing dot. False if `text` is no host name. */
+bool policy_canonical_name(const char *text, char name[HOST_NAME_SIZE]);
+bool policy_is_subdomain(const char *name, const char *domain);
+bool policy_is_localhost(const char *name);
+/* localhost, its subdomains, or the host name: these resolve without a query. */
+bool policy_is_this_machine(const struct policy *policy, const char *name);
+/* What --add-host gives for a canonical name. Returns how many were stored. */
+size_t policy_fixed_addresses(const struct policy *policy, const char *name,
+                              struct address *addresses, size_t capacity);
+
+/* Whether an inherited NAME=VALUE reaches the command. */
+bool policy_passes_variable(const struct policy *policy, const char *entry);
+/* The NAME and NAME=VALUE entries that the user gave. */
+const struct strings *policy_variables(const struct policy *policy);
+
+#endif

@@ -1,0 +1,218 @@
+/* The repository that the workspace lies in: its git directory becomes writable, and whatever git
+ * would run is protected.
+ *
+ * A `.git` file can name any directory, and an earlier run or an archive may have written it. So a
+ * git directory elsewhere is granted only if it points back at this work tree.
+ */
+#include "broker/policy/model.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "broker/policy/git_config.h"
+#include "common/path.h"
+#include "common/scope.h"
+
+enum {
+    INCLUDES_MAX = 64,
+    MODULE_DEPTH_MAX = 16
+};
+
+static const char RULE[] = "protected: git would run it outside the sandbox (built-in rule)";
+
+/* Within a git directory. */
+static const char *const code_patterns[] = {
+    "hooks",
+    "config",
+    "config.worktree",
+    "commondir",
+    "worktrees/*/commondir",
+    "worktrees/*/gitdir",
+    "worktrees/*/config.worktree",
+    "modules/*/**/hooks",
+    "modules/*/**/config",
+    "modules/*/**/config.worktree",
+    "modules/*/**/commondir",
+    "modules/*/**/gitdir",
+};
+static const char *const way_patterns[] = {"modules", "worktrees"};
+
+static void insert_patterns(struct policy *policy, const char *literal, const char *prefix)
+{
+    for (size_t i = 0; i < COUNT_OF(code_patterns); i++) {
+        AUTO_FREE char *pattern = path_join(prefix, code_patterns[i]);
+        tree_insert(policy->paths, PATH_GIT_CODE, literal, pattern, RULE);
+    }
+    for (size_t i = 0; i < COUNT_OF(way_patterns); i++) {
+        AUTO_FREE char *pattern = path_join(prefix, way_patterns[i]);
+        tree_insert(policy->paths, PATH_GIT_WAY, literal, pattern, RULE);
+    }
+}
+
+static bool has_entry(const char *directory, const char *name)
+{
+    struct stat status;
+    AUTO_FREE char *path = path_join(directory, name);
+    return lstat(path, &status) == 0;
+}
+
+static char *real_path_from(const char *directory, const char *path)
+{
+    AUTO_FREE char *joined = path[0] == '/' ? memory_copy(path) : path_join(directory, path);
+    return realpath(joined, NULL);
+}
+
+/* Where the pointer file `name` in `directory` leads, or NULL. */
+static char *follow_pointer(const char *directory, const char *name, const char *prefix)
+{
+    AUTO_FREE char *path = path_join(directory, name);
+    AUTO_FREE char *text = git_config_slurp(path);
+    size_t length = strlen(prefix);
+    return text && strncmp(text, prefix, length) == 0 ? real_path_from(directory, text + length)
+                                                      : NULL;
+}
+
+static void note_work_tree(void *context, const char *key, const char *value)
+{
+    if (strcmp(key, "core.worktree") == 0)
+        scope_replace(context, memory_copy(value));
+}
+
+static char *configured_work_tree(const char *git_directory)
+{
+    AUTO_FREE char *config = path_join(git_directory, "config");
+    AUTO_FREE char *value = NULL;
+    git_config_read(config, note_work_tree, &value);
+    return value ? real_path_from(git_directory, value) : NULL;
+}
+
+struct config_search {
+    struct policy *policy;
+    const char *work_tree;
+    const char *directory; /* of the file being read */
+    unsigned includes;
+};
+
+static void protect_config(struct config_search *search, const char *base, const char *path);
+
+static void protect_named_path(void *context, const char *key, const char *value)
+{
+    struct config_search *search = context;
+    AUTO_FREE char *path = strncmp(value, "~/", 2) == 0 ? path_join(search->policy->home, value + 2)
+                                                        : memory_copy(value);
+    if (!path[0])
+        return;
+    if (strcmp(key, "core.hookspath") == 0)
+        path_rules_insert_with_links(search->policy, PATH_PROTECTED, search->work_tree, path, RULE);
+    else if (strcmp(key, "core.fsmonitor") == 0 && strchr(path, '/'))
+        path_rules_insert_literal(search->policy, PATH_PROTECTED, search->work_tree, path, RULE);
+    else if ((strcmp(key, "include.path") == 0 || strcmp(key, "includeif.path") == 0) &&
+             search->includes++ < INCLUDES_MAX)
+        protect_config(search, search->directory, path);
+}
+
+/* Protects a configuration file, and the files and hooks that it names. */
+static void protect_config(struct config_search *search, const char *base, const char *path)
+{
+    AUTO_FREE char *named = path[0] == '/' ? memory_copy(path) : path_join(base, path);
+    AUTO_FREE char *directory = path_parent(named);
+    path_rules_insert_literal(search->policy, PATH_PROTECTED, "/", named, RULE);
+
+    const char *outer = search->directory;
+    search->directory = directory;
+    git_config_read(named, protect_named_path, search);
+    search->directory = outer;
+}
+
+static void protect_git_directory(struct policy *policy, const struct layout *layout,
+                                  const char *git_directory, const char *work_tree)
+{
+    struct config_search search = {.policy = policy, .work_tree = work_tree};
+    path_rules_insert_with_links(policy, PATH_PROTECTED, git_directory, "hooks", RULE);
+    protect_config(&search, git_directory, "config");
+    protect_config(&search, git_directory, "config.worktree");
+    protect_config(&search, layout->home, ".gitconfig");
+    protect_config(&search, layout->home, ".config/git/config");
+    protect_config(&search, "/", "/etc/gitconfig");
+    if (layout->configuration_home)
+        protect_config(&search, layout->configuration_home, "git/config");
+    path_rules_insert_literal(policy, PATH_PROTECTED, work_tree, ".gitmodules", RULE);
+}
+
+/* A submodule's name may have slashes, so its git directory lies at any depth. */
+static void protect_modules(struct policy *policy, const struct layout *layout, const char *path,
+                            unsigned depth)
+{
+    AUTO_DIR DIR *directory = depth < MODULE_DEPTH_MAX ? opendir(path) : NULL;
+    const struct dirent *entry;
+    while (directory && (entry = readdir(directory))) {
+        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 ||
+            entry->d_type == DT_LNK)
+            continue;
+        AUTO_FREE char *child = path_join(path, entry->d_name);
+        if (has_entry(child, "HEAD")) {
+            AUTO_FREE char *work_tree = configured_work_tree(child);
+            protect_git_directory(policy, layout, child, work_tree ? work_tree : child);
+            scope_replace(&child, path_join(child, "modules"));
+        }
+        protect_modules(policy, layout, child, depth + 1);
+    }
+}
+
+static bool same_path(const char *left, const char *right)
+{
+    return left && right && strcmp(left, right) == 0;
+}
+
+static bool belongs_to(const char *work_tree, const char *git_directory, const char *common)
+{
+    AUTO_FREE char *dot_git = path_join(work_tree, ".git");
+    if (!has_entry(common, "HEAD") || !has_entry(common, "objects"))
+        return false;
+    if (same_path(common, git_directory)) {
+        AUTO_FREE char *configured = configured_work_tree(git_directory);
+        return same_path(git_directory, dot_git) || same_path(configured, work_tree);
+    }
+    AUTO_FREE char *back = follow_pointer(git_directory, "gitdir", "");
+    AUTO_FREE char *worktrees = path_join(common, "worktrees");
+    AUTO_FREE char *parent = path_parent(git_directory);
+    return same_path(back, dot_git) && same_path(parent, worktrees);
+}
+
+static void add_work_tree(struct policy *policy, const struct layout *layout, const char *work_tree)
+{
+    AUTO_FREE char *git_directory = follow_pointer(work_tree, ".git", "gitdir: ");
+    if (!git_directory)
+        git_directory = real_path_from(work_tree, ".git");
+    if (!git_directory)
+        return;
+    AUTO_FREE char *common = follow_pointer(git_directory, "commondir", "");
+    if (!common)
+        common = memory_copy(git_directory);
+
+    if (!layout->read_only && belongs_to(work_tree, git_directory, common))
+        path_rules_add_root(policy, common, "the workspace's git directory");
+    if (strcmp(path_last(common), ".git") != 0)
+        insert_patterns(policy, common, "/");
+    protect_git_directory(policy, layout, common, work_tree);
+    if (!same_path(common, git_directory))
+        protect_git_directory(policy, layout, git_directory, work_tree);
+    AUTO_FREE char *modules = path_join(git_directory, "modules");
+    protect_modules(policy, layout, modules, 0);
+    if (!same_path(work_tree, layout->workspace))
+        defaults_protect_project(policy, work_tree);
+}
+
+void repository_add(struct policy *policy, const struct layout *layout)
+{
+    insert_patterns(policy, "/", "**/.git");
+    tree_insert(policy->paths, PATH_GIT_POINTER, "/", "**/.git", RULE);
+
+    AUTO_FREE char *directory = memory_copy(layout->workspace);
+    while (!has_entry(directory, ".git")) {
+        if (strcmp(directory, "/") == 0)
+            return;
+        scope_replace(&directory, path_parent(directory));
+    }
+    add_work_tree(policy, layout, directory);
+}

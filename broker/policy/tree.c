@@ -1,0 +1,252 @@
+/* Matching walks the tree as an automaton: the states are the nodes that the path so far could
+ * have reached, and a `**` node stays among them for good. */
+#include "broker/policy/tree.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "broker/policy/glob.h"
+#include "common/memory.h"
+
+enum {
+    STATES_MAX = 256
+};
+
+/* Sorted by name. */
+struct children {
+    struct tree **nodes;
+    size_t count;
+};
+
+struct tree {
+    char *name;
+    size_t length;
+    struct children literals;
+    struct children patterns;
+    struct tree *any_depth;
+    bool repeats; /* this is a `**` */
+
+    const char **rules; /* by kind; NULL until a rule ends here */
+    unsigned kinds;
+    unsigned beneath;
+    const char *way;
+    const char *fixed_way;
+};
+
+struct states {
+    const struct tree *nodes[STATES_MAX];
+    size_t count;
+};
+
+struct tree *tree_new(void)
+{
+    return memory_new(sizeof(struct tree));
+}
+
+static void free_children(struct children *children)
+{
+    for (size_t i = 0; i < children->count; i++)
+        tree_free(children->nodes[i]);
+    free(children->nodes);
+}
+
+void tree_free(struct tree *tree)
+{
+    if (!tree)
+        return;
+    free_children(&tree->literals);
+    free_children(&tree->patterns);
+    tree_free(tree->any_depth);
+    free(tree->rules);
+    free(tree->name);
+    free(tree);
+}
+
+bool tree_kind_denies(enum path_kind kind)
+{
+    return PATH_BIT(kind) &
+           (PATH_BIT(PATH_DENY_WRITE) | PATH_BIT(PATH_DENY_READ) | PATH_BIT(PATH_CLOSED) |
+            PATH_BIT(PATH_SECRET) | PATH_BIT(PATH_PROTECTED) | PATH_BIT(PATH_ANCHOR));
+}
+
+/* Stores where `name` is, or would go. */
+static struct tree *find_child(const struct children *children, struct component name,
+                               size_t *position)
+{
+    size_t low = 0;
+    size_t high = children->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        struct tree *node = children->nodes[middle];
+        int order = node->length == name.length  ? memcmp(node->name, name.text, name.length)
+                    : node->length < name.length ? -1
+                                                 : 1;
+        if (order == 0)
+            return node;
+        if (order < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    *position = low;
+    return NULL;
+}
+
+static struct tree *ensure_child(struct children *children, struct component name)
+{
+    size_t position = 0;
+    struct tree *node = find_child(children, name, &position);
+    if (node)
+        return node;
+    node = tree_new();
+    node->name = memory_copy_part(name.text, name.length);
+    node->length = name.length;
+    children->nodes = memory_grow(children->nodes, children->count, sizeof(struct tree *));
+    memmove(children->nodes + position + 1, children->nodes + position,
+            (children->count++ - position) * sizeof(struct tree *));
+    children->nodes[position] = node;
+    return node;
+}
+
+static struct tree *ensure_step(struct tree *node, struct component name, bool is_pattern)
+{
+    if (!is_pattern)
+        return ensure_child(&node->literals, name);
+    if (!path_component_is(name, "**"))
+        return ensure_child(&node->patterns, name);
+    if (node->repeats)
+        return node;
+    if (!node->any_depth) {
+        node->any_depth = tree_new();
+        node->any_depth->repeats = true;
+    }
+    return node->any_depth;
+}
+
+static void mark_ancestor(struct tree *node, enum path_kind kind, const char *rule, bool fixed)
+{
+    node->beneath |= PATH_BIT(kind);
+    /* Every directory lies on the way through a `**`; guarding those would forbid all symlinks. */
+    if (!tree_kind_denies(kind) || node->repeats)
+        return;
+    if (!node->way)
+        node->way = rule;
+    if (fixed && !node->fixed_way)
+        node->fixed_way = rule;
+}
+
+void tree_insert(struct tree *tree, enum path_kind kind, const char *literal, const char *pattern,
+                 const char *rule)
+{
+    struct component name;
+    bool fixed = true;
+    while (path_next(&literal, &name)) {
+        mark_ancestor(tree, kind, rule, fixed);
+        tree = ensure_step(tree, name, false);
+    }
+    while (path_next(&pattern, &name)) {
+        mark_ancestor(tree, kind, rule, fixed);
+        fixed &= !glob_is_pattern(name);
+        tree = ensure_step(tree, name, glob_is_pattern(name));
+    }
+    if (!tree->rules)
+        tree->rules = memory_new(PATH_KINDS * sizeof(char *));
+    if (!tree->rules[kind])
+        tree->rules[kind] = rule;
+    tree->kinds |= PATH_BIT(kind);
+}
+
+void tree_names_in(const struct tree *tree, const char *path, struct strings *names)
+{
+    size_t position;
+    for (struct component name; tree && path_next(&path, &name);)
+        tree = find_child(&tree->literals, name, &position);
+    for (size_t i = 0; tree && i < tree->literals.count; i++)
+        strings_add(names, memory_copy(tree->literals.nodes[i]->name));
+}
+
+static void enter(struct states *states, const struct tree *node, struct path_match *match)
+{
+    /* Only a `**` can be reached twice in one step: from its parent, and from itself. */
+    for (size_t i = 0; node->repeats && i < states->count; i++)
+        if (states->nodes[i] == node)
+            return;
+    if (states->count == STATES_MAX) {
+        match->overflow = true;
+        return;
+    }
+    states->nodes[states->count++] = node;
+    if (node->any_depth)
+        enter(states, node->any_depth, match);
+}
+
+static void advance(const struct states *from, struct component name, struct states *to,
+                    struct path_match *match)
+{
+    to->count = 0;
+    for (size_t i = 0; i < from->count; i++) {
+        const struct tree *node = from->nodes[i];
+        size_t position;
+        const struct tree *child = find_child(&node->literals, name, &position);
+        if (child)
+            enter(to, child, match);
+        if (node->repeats)
+            enter(to, node, match);
+        for (size_t j = 0; j < node->patterns.count; j++) {
+            child = node->patterns.nodes[j];
+            if (glob_matches((struct component){child->name, child->length}, name))
+                enter(to, child, match);
+        }
+    }
+}
+
+static void collect_rules(const struct tree *node, const char *path, size_t length,
+                          const struct tree_exemption *exemption, struct path_match *match)
+{
+    for (unsigned kinds = node->kinds; kinds; kinds &= kinds - 1) {
+        enum path_kind kind = (enum path_kind)__builtin_ctz(kinds);
+        if (kind == PATH_GIT_POINTER && path[length])
+            continue;
+        if (kind >= PATH_GIT_CODE && exemption &&
+            exemption->applies(exemption->context, kind, path, length))
+            continue;
+        match->rule[kind] = node->rules[kind];
+        match->depth[kind] = match->path_depth;
+    }
+}
+
+static void collect_prospects(const struct tree *node, struct path_match *match)
+{
+    match->beneath |= node->beneath;
+    if (node->repeats)
+        match->unbounded |= node->beneath;
+    if (!match->way)
+        match->way = node->way;
+    if (!match->fixed_way)
+        match->fixed_way = node->fixed_way;
+}
+
+void tree_match(const struct tree *tree, const char *path, const struct tree_exemption *exemption,
+                struct path_match *match)
+{
+    struct states buffers[2];
+    struct states *states = &buffers[0];
+    *match = (struct path_match){0};
+    states->count = 0;
+    enter(states, tree, match);
+
+    const char *cursor = path;
+    for (;;) {
+        for (size_t i = 0; i < states->count; i++)
+            collect_rules(states->nodes[i], path, (size_t)(cursor - path), exemption, match);
+        struct component name;
+        if (!path_next(&cursor, &name))
+            break;
+        match->writable_above = match->rule[PATH_WRITABLE];
+        struct states *next = &buffers[++match->path_depth % 2];
+        advance(states, name, next, match);
+        states = next;
+    }
+    for (size_t i = 0; i < states->count; i++)
+        collect_prospects(states->nodes[i], match);
+}

@@ -1,0 +1,80 @@
+/* All path rules in one tree of components, so that a match costs the path's depth and not the
+ * number of rules. */
+#ifndef POSTERN_POLICY_TREE_H
+#define POSTERN_POLICY_TREE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "common/memory.h"
+
+enum path_kind {
+    /* The user's rules. */
+    PATH_WRITABLE,
+    PATH_NAMED, /* writable by its literal name, which lifts a built-in protection there */
+    PATH_DENY_WRITE,
+    PATH_DENY_READ,
+    PATH_ALLOW_READ,
+    PATH_SOCKET,
+
+    /* Built in. */
+    PATH_CLOSED,     /* nothing opens it */
+    PATH_SECRET,     /* a credential store */
+    PATH_NOT_SECRET, /* an exception within one */
+    PATH_PROTECTED,  /* would run code outside the sandbox */
+    PATH_ANCHOR,     /* no verdict of its own: only the way to it is guarded */
+    PATH_ROOT,       /* a directory that the backstop's grant hangs on */
+    PATH_PRIVATE,    /* the run's temporary directory or cache */
+    PATH_SHARED,     /* everyone's temporary directory */
+    PATH_SYSTEM,     /* kernel interfaces: a grant from above does not reach in */
+    PATH_DEVICES,
+    PATH_HARMLESS_DEVICE,
+    PATH_DOWNLOADS, /* a package manager's store, which --own-caches moves */
+    PATH_QUIET,     /* programs carry on when refused here */
+
+    /* Built in, at any depth, unless the run made what they belong to. */
+    PATH_GIT_CODE,    /* hooks, config and pointers in a git directory */
+    PATH_GIT_WAY,     /* directories that lead to more of those */
+    PATH_GIT_POINTER, /* .git itself, and nothing beneath it */
+    PATH_TOOL_CONFIG,
+    PATH_VENDORED, /* where tools do not look for their configuration */
+    PATH_KINDS
+};
+
+#define PATH_BIT(kind) (1U << (kind))
+
+struct tree;
+
+struct path_match {
+    /* The deepest rule of each kind that covers the path, and how many components it matched. */
+    const char *rule[PATH_KINDS];
+    unsigned depth[PATH_KINDS];
+    unsigned path_depth;
+    bool writable_above;
+
+    unsigned beneath;      /* PATH_BITs of rules that could match further down */
+    unsigned unbounded;    /* those of them that could match at any depth */
+    const char *way;       /* a deny rule that the path leads to */
+    const char *fixed_way; /* one that it leads to with no wildcard so far */
+    bool overflow;         /* too many patterns matched at once to follow them all */
+};
+
+/* Lets a match be ignored. The rule matched the first `length` bytes of the path. */
+struct tree_exemption {
+    bool (*applies)(const void *context, enum path_kind kind, const char *path, size_t length);
+    const void *context;
+};
+
+struct tree *tree_new(void);
+void tree_free(struct tree *tree);
+bool tree_kind_denies(enum path_kind kind);
+/* `literal` is absolute and never read as a pattern; `pattern` continues it. `rule` is borrowed. */
+void tree_insert(struct tree *tree, enum path_kind kind, const char *literal, const char *pattern,
+                 const char *rule);
+/* Adds the literal names that follow the literal `path`. */
+void tree_names_in(const struct tree *tree, const char *path, struct strings *names);
+/* `exemption` may be NULL. It is asked about the kinds from PATH_GIT_CODE on. */
+void tree_match(const struct tree *tree, const char *path, const struct tree_exemption *exemption,
+                struct path_match *match);
+
+#endif

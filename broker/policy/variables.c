@@ -1,0 +1,42 @@
+/* Which environment variables reach the command. */
+#include "broker/policy/model.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "common/scope.h"
+
+static const char *const secret_names[] = {
+    "TOKEN",        "*_TOKEN",       "*_TOKEN_*",        "*AUTHTOKEN",
+    "*SECRET*",     "*PASSWORD*",    "*PASSWD*",         "*PASSPHRASE*",
+    "*_PASS",       "MYSQL_PWD",     "*API_KEY*",        "*APIKEY*",
+    "*ACCESS_KEY*", "*PRIVATE_KEY*", "*SIGNING_KEY*",    "*_AUTH_KEY",
+    "*_DEPLOY_KEY", "*_LICENSE_KEY", "*ENCRYPTION_KEY*", "*_MASTER_KEY",
+    "*CREDENTIAL*", "*_AUTH",        "*_AUTH_CONFIG",    "*_PAT",
+    "*_JWT",        "BW_SESSION",    "OP_SESSION_*",
+};
+
+bool variables_add(struct policy *policy, const struct rule *rule, struct failure *failure)
+{
+    if (rule->value[0] == '=')
+        return failure_set(failure, "expected NAME or NAME=VALUE");
+    strings_add(&policy->variables, memory_copy(rule->value));
+    return true;
+}
+
+const struct strings *policy_variables(const struct policy *policy)
+{
+    return &policy->variables;
+}
+
+bool policy_passes_variable(const struct policy *policy, const char *entry)
+{
+    AUTO_FREE char *name = memory_copy_part(entry, strcspn(entry, "="));
+    for (size_t i = 0; i < policy->variables.count; i++)
+        if (strcmp(policy->variables.items[i], name) == 0)
+            return true;
+    for (size_t i = 0; i < COUNT_OF(secret_names); i++)
+        if (fnmatch(secret_names[i], name, FNM_CASEFOLD) == 0)
+            return false;
+    return true;
+}
