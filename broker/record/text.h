@@ -10,6 +10,8 @@ char *text_printable(const char *text);
 char *text_path(const char *path, const char *home);
 /* Printable, and read back by a shell as the one word `text`. */
 char *text_shell_word(const char *text);
+/* Fit to share: printable, at most 300 bytes, with `home` as ~ and no NAME=value's value. */
+char *text_scrubbed(const char *text, const char *home);
 
 /* What follows `home` in `path`: "" or "/...". NULL if the path lies elsewhere, or if `home` is
  * NULL or the root. Points into `path`. */

@@ -1,0 +1,113 @@
+/* The channel door: requests from the preload, one at a time, on a socket of its own. Whatever is
+ * wrong with a message, the only consequence is that this channel closes. */
+#include "broker/caller/linux/doors.h"
+
+#include <string.h>
+#include <sys/socket.h>
+
+#include "broker/caller/message.h"
+#include "common/scope.h"
+
+union control {
+    char bytes[CMSG_SPACE(2 * sizeof(int))];
+    struct cmsghdr header;
+};
+
+void caller_attach(struct caller *caller, const void *data, size_t size)
+{
+    caller->reply_size = size < sizeof caller->reply ? size : sizeof caller->reply;
+    memcpy(caller->reply, data, caller->reply_size);
+}
+
+/* The message owns whatever descriptors came, even when this fails. */
+static bool receive_message(int channel, struct iovec buffer, struct message *message)
+{
+    union control control;
+    struct msghdr header = {
+        .msg_iov = &buffer,
+        .msg_iovlen = 1,
+        .msg_control = &control,
+        .msg_controllen = CMSG_LEN(sizeof message->fds),
+    };
+    ssize_t size = TEMP_FAILURE_RETRY(recvmsg(channel, &header, MSG_CMSG_CLOEXEC));
+    *message = (struct message){.bytes = buffer.iov_base, .size = size > 0 ? (size_t)size : 0};
+    if (size >= 0 && CMSG_FIRSTHDR(&header) && control.header.cmsg_type == SCM_RIGHTS) {
+        message->fd_count = (control.header.cmsg_len - CMSG_LEN(0)) / sizeof(int);
+        memcpy(message->fds, CMSG_DATA(&control.header), message->fd_count * sizeof(int));
+    }
+    return size > 0 && !(header.msg_flags & (MSG_TRUNC | MSG_CTRUNC));
+}
+
+static bool send_reply(struct caller *caller, struct answer answer)
+{
+    AUTO_RWLOCK pthread_rwlock_t *lock =
+        answer.fd < 0 ? NULL : scope_lock_shared(&caller->doors->deliveries);
+    AUTO_FD int fd = answer.fd;
+    struct wire_value values[REPLY_FIELDS] = {
+        [REPLY_ANSWER] = wire_integer(answer.kind),
+        [REPLY_VALUE] = wire_integer(answer.value),
+        [REPLY_DATA] = wire_bytes(caller->reply_size ? caller->reply : NULL, caller->reply_size),
+    };
+    struct wire_packet packet;
+    if (!wire_pack(values, REPLY_FIELDS, &packet))
+        return false;
+
+    union control control = {0};
+    struct msghdr header = {.msg_iov = packet.parts, .msg_iovlen = packet.part_count};
+    if (fd >= 0) {
+        control.header.cmsg_len = CMSG_LEN(sizeof fd);
+        control.header.cmsg_level = SOL_SOCKET;
+        control.header.cmsg_type = SCM_RIGHTS;
+        memcpy(CMSG_DATA(&control.header), &fd, sizeof fd);
+        header.msg_control = &control;
+        header.msg_controllen = CMSG_SPACE(sizeof fd);
+    }
+    /* A caller that does not read its replies loses the channel rather than hold this thread. */
+    return sendmsg(caller->channel, &header, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0;
+}
+
+static bool serve_message(struct caller *caller, struct iovec buffer)
+{
+    struct message message;
+    struct request request;
+    if (!receive_message(caller->channel, buffer, &message) ||
+        !message_decode(&message, &request)) {
+        while (message.fd_count > 0)
+            close(message.fds[--message.fd_count]);
+        return false;
+    }
+    if (request.call == CALL_CANCEL)
+        return true;
+
+    request.caller = caller;
+    caller->thread = message.thread;
+    caller->umask = message.umask;
+    caller->reply_size = 0;
+    struct answer answer = caller->doors->route(caller->doors->context, &request);
+    doors_release_request(&request);
+    return send_reply(caller, answer);
+}
+
+void channel_serve(struct doors *doors, const struct seccomp_notif *notification)
+{
+    struct caller caller = {
+        .doors = doors,
+        .trap = notification->id,
+        .thread = (pid_t)notification->pid,
+    };
+    /* The kernel's word on who this is, taken while the caller still waits. */
+    caller_identity(&caller);
+
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
+        trap_reply(&caller, answer_errno(errno));
+        return;
+    }
+    AUTO_FD int channel = ends[0];
+    caller.channel = channel;
+    trap_reply(&caller, answer_descriptor(ends[1], true));
+
+    char buffer[WIRE_REQUEST_MAX];
+    while (serve_message(&caller, (struct iovec){buffer, sizeof buffer}))
+        continue;
+}

@@ -1,0 +1,152 @@
+/* The threads that serve the doors.
+ *
+ * A caller waits while its request is served, so handing the request from an event loop to a worker
+ * would only add two wake-ups to every call. Each thread instead blocks on the trap listener
+ * itself, and makes sure that another is listening before it starts work: one call that blocks
+ * stalls nobody else. The thread that takes a request for a channel stays with that channel.
+ */
+#include "broker/caller/linux/doors.h"
+
+#include <poll.h>
+#include <sys/ioctl.h>
+
+#include "broker/caller/process.h"
+#include "common/linux/abi.h"
+#include "common/memory.h"
+#include "common/scope.h"
+
+enum {
+    IDLE_THREADS_MAX = 4,
+    THREADS_MAX = 4096,
+    CHANNELS_MAX = 1024,
+    STACK_SIZE = 1 << 20,
+};
+
+struct doors *doors_new(struct event_base *base, doors_router *route, void *context)
+{
+    struct doors *doors = memory_new(sizeof *doors);
+    doors->route = route;
+    doors->context = context;
+    pthread_rwlock_init(&doors->deliveries, NULL);
+    waiting_start(doors, base);
+    return doors;
+}
+
+static bool receive_trap(const struct doors *doors, struct seccomp_notif *notification)
+{
+    for (;;) {
+        *notification = (struct seccomp_notif){0};
+        if (ioctl(doors->listener, SECCOMP_IOCTL_NOTIF_RECV, notification) == 0)
+            return true;
+        struct pollfd listener = {.fd = doors->listener};
+        if ((errno != EINTR && errno != ENOENT) || poll(&listener, 1, 0) > 0)
+            return false;
+    }
+}
+
+static void *serve(void *argument);
+
+int doors_start_thread(void *(*body)(void *), void *argument)
+{
+    pthread_t thread;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    int error = pthread_create(&thread, &attributes, body, argument);
+    pthread_attr_destroy(&attributes);
+    return error;
+}
+
+static bool add_thread(struct doors *doors)
+{
+    doors->idle++;
+    if (++doors->threads <= THREADS_MAX && doors_start_thread(serve, doors) == 0)
+        return true;
+    doors->idle--;
+    doors->threads--;
+    return false;
+}
+
+static bool asks_for_channel(const struct seccomp_notif *notification)
+{
+    return notification->data.nr == SYS_socket &&
+           (int)notification->data.args[2] == CHANNEL_PROTOCOL;
+}
+
+/* A caller that is refused a channel still has the traps. */
+static void offer_channel(struct doors *doors, const struct seccomp_notif *notification, bool spare)
+{
+    if (++doors->channels <= CHANNELS_MAX && spare)
+        channel_serve(doors, notification);
+    else
+        trap_reply(&(struct caller){.doors = doors, .trap = notification->id},
+                   answer_errno(EAGAIN));
+    doors->channels--;
+}
+
+static void serve_traps(struct doors *doors, bool stays)
+{
+    struct seccomp_notif notification;
+    while (receive_trap(doors, &notification)) {
+        bool spare = --doors->idle > 0 || add_thread(doors);
+        if (asks_for_channel(&notification))
+            offer_channel(doors, &notification, spare);
+        else
+            trap_serve(doors, &notification);
+        if (++doors->idle > IDLE_THREADS_MAX && !stays)
+            break;
+    }
+    /* Whoever leaves last must not leave the listener unattended. */
+    if (--doors->idle == 0 && poll(&(struct pollfd){.fd = doors->listener}, 1, 0) == 0)
+        add_thread(doors);
+}
+
+static void *serve(void *argument)
+{
+    struct doors *doors = argument;
+    serve_traps(doors, false);
+    doors->threads--;
+    return NULL;
+}
+
+void doors_serve(struct doors *doors, int listener)
+{
+    doors->listener = listener;
+    doors->idle = 1;
+    serve_traps(doors, true);
+}
+
+void doors_release_request(struct request *request)
+{
+    scope_close(&request->target[0].fd);
+    scope_close(&request->target[1].fd);
+}
+
+const struct identity *caller_identity(struct caller *caller)
+{
+    if (caller->identity.pid)
+        return &caller->identity;
+    struct process_status status = {.leader = caller->thread, .umask = 077};
+    process_read_status(caller->thread, &status);
+    caller->identity.pid = status.leader;
+    caller->umask = status.umask;
+    process_read_name(status.leader, caller->identity.program);
+    return &caller->identity;
+}
+
+pid_t caller_thread(const struct caller *caller)
+{
+    return caller->thread;
+}
+
+mode_t caller_umask(struct caller *caller)
+{
+    caller_identity(caller);
+    return caller->umask;
+}
+
+void caller_await_deliveries(struct caller *caller)
+{
+    AUTO_RWLOCK pthread_rwlock_t *lock = scope_lock_exclusive(&caller->doors->deliveries);
+}

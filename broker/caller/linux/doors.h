@@ -1,0 +1,64 @@
+/* What the two doors share. */
+#ifndef POSTERN_CALLER_LINUX_DOORS_H
+#define POSTERN_CALLER_LINUX_DOORS_H
+
+#include <linux/seccomp.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/queue.h>
+
+#include "broker/caller/caller.h"
+
+struct caller {
+    struct doors *doors;
+    int channel;   /* or -1 for a trap */
+    uint64_t trap; /* the notification's id */
+    pid_t thread;
+    struct identity identity; /* its pid is 0 until it has been looked up */
+    mode_t umask;
+
+    char reply[WIRE_REPLY_DATA_MAX];
+    size_t reply_size;
+
+    /* While its call blocks. */
+    LIST_ENTRY(caller) waiting;
+    pthread_t server;
+    unsigned ticks_signalled;
+    atomic_int interruption; /* the errno to answer with */
+};
+
+struct doors {
+    doors_router *route;
+    void *context;
+    int listener;
+
+    atomic_int idle;
+    atomic_int threads;
+    atomic_int channels;
+    pthread_rwlock_t deliveries;
+
+    pthread_mutex_t waiting_lock;
+    LIST_HEAD(, caller) waiting;
+    struct event *watch;
+    bool watching;
+};
+
+/* Closes the request's descriptors. That comes before the reply, so that the broker's copies never
+ * outlive the caller's. */
+void doors_release_request(struct request *request);
+
+/* trap.c */
+void trap_serve(struct doors *doors, const struct seccomp_notif *notification);
+void trap_reply(struct caller *caller, struct answer answer);
+bool trap_is_waiting(const struct caller *caller);
+
+/* memory.c */
+int memory_read_string(struct caller *caller, uintptr_t address, char *buffer, size_t capacity);
+
+/* channel.c: answers the trap that asked for a channel, then serves it until it closes. */
+void channel_serve(struct doors *doors, const struct seccomp_notif *notification);
+
+/* waiting.c */
+void waiting_start(struct doors *doors, struct event_base *base);
+
+#endif

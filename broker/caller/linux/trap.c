@@ -1,0 +1,192 @@
+/* The trap door: a seccomp notification becomes a request, and an answer becomes its result. */
+#include "broker/caller/linux/doors.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/time.h>
+#include <utime.h>
+
+#include "common/scope.h"
+
+enum {
+    ARGUMENT_KEPT = 1024 /* how much of one long argument a command rule gets to see */
+};
+
+/* The broker's copies of what the call points at. */
+struct copies {
+    char path[2][WIRE_STRING_MAX];
+    char name[WIRE_STRING_MAX];
+    union {
+        char bytes[WIRE_DATA_MAX];
+        struct timespec times[2];
+    } data;
+};
+
+bool trap_is_waiting(const struct caller *caller)
+{
+    uint64_t id = caller->trap;
+    return ioctl(caller->doors->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &id) == 0;
+}
+
+static int copy_target(struct request *request, const struct call_target *from, char *buffer,
+                       struct target *to)
+{
+    bool by_descriptor = request->call == CALL_UTIMES && from->fd != AT_FDCWD;
+    if (from->path || !(by_descriptor || strchr(call_form_of(request->syscall)->roles, 'o'))) {
+        int error = memory_read_string(request->caller, from->path, buffer, WIRE_STRING_MAX);
+        if (error)
+            return error;
+        to->path = buffer;
+    }
+    if (to->path && to->path[0] == '/')
+        return 0;
+    to->fd = caller_pin_fd(request->caller, from->fd);
+    return to->fd >= 0 ? 0 : errno == EACCES ? EPERM : errno;
+}
+
+static int copy_timevals(struct caller *caller, uintptr_t address, struct timespec times[2])
+{
+    struct timeval values[2];
+    int error = caller_read(caller, address, values, sizeof values);
+    for (size_t i = 0; i < 2 && !error; i++) {
+        if (values[i].tv_usec < 0 || values[i].tv_usec >= 1000000)
+            return EINVAL;
+        times[i] = (struct timespec){values[i].tv_sec, values[i].tv_usec * 1000};
+    }
+    return error;
+}
+
+static int copy_times(struct caller *caller, const struct call_arguments *from,
+                      struct timespec times[2])
+{
+    if (from->data_role == 'T')
+        return caller_read(caller, from->data, times, 2 * sizeof times[0]);
+    if (from->data_role == 'V')
+        return copy_timevals(caller, from->data, times);
+    struct utimbuf seconds = {0};
+    int error = caller_read(caller, from->data, &seconds, sizeof seconds);
+    times[0] = (struct timespec){.tv_sec = seconds.actime};
+    times[1] = (struct timespec){.tv_sec = seconds.modtime};
+    return error;
+}
+
+/* Copies the leading arguments, as many as fit. */
+static int copy_arguments(struct caller *caller, uintptr_t list, char *buffer, size_t *size)
+{
+    for (*size = 0; WIRE_DATA_MAX - *size > ARGUMENT_KEPT; list += sizeof(uintptr_t)) {
+        uintptr_t argument = 0;
+        int error = caller_read(caller, list, &argument, sizeof argument);
+        if (error || !argument)
+            return error;
+        error = memory_read_string(caller, argument, buffer + *size, ARGUMENT_KEPT);
+        if (error && error != ENAMETOOLONG)
+            return error;
+        buffer[*size + ARGUMENT_KEPT] = '\0';
+        *size += strlen(buffer + *size) + 1;
+    }
+    return 0;
+}
+
+static int copy_data(struct request *request, const struct call_arguments *from,
+                     struct copies *copies)
+{
+    if (!from->data_role || (!from->data && !from->size))
+        return 0;
+    request->data = copies->data.bytes;
+    if (from->data_role == 'a')
+        return copy_arguments(request->caller, from->data, copies->data.bytes, &request->size);
+    if (from->data_role != 'b') {
+        request->size = sizeof copies->data.times;
+        return copy_times(request->caller, from, copies->data.times);
+    }
+    if (from->size > WIRE_DATA_MAX)
+        return request->call == CALL_SETXATTR ? E2BIG : EINVAL;
+    request->size = from->size;
+    return caller_read(request->caller, from->data, copies->data.bytes, from->size);
+}
+
+static int copy_name(struct request *request, uintptr_t address, char *buffer)
+{
+    request->name = buffer;
+    return memory_read_string(request->caller, address, buffer, WIRE_STRING_MAX);
+}
+
+static int decode(const struct call_form *form, struct request *request, struct copies *copies)
+{
+    struct call_arguments from;
+    call_sort_arguments(form, request->raw, &from);
+    request->call = form->call;
+    request->flags = from.flags;
+    request->mode = from.mode;
+    memcpy(request->number, from.number, sizeof request->number);
+
+    int error = strchr(form->roles, 'n') ? copy_name(request, from.name, copies->name) : 0;
+    for (size_t i = 0; i < 2 && !error; i++)
+        if (from.target[i].used && form->roles[0] != 's')
+            error = copy_target(request, &from.target[i], copies->path[i], &request->target[i]);
+    if (!error)
+        error = copy_data(request, &from, copies);
+    request->unreadable = error == EPERM;
+    if (request->unreadable)
+        return 0;
+    return error ? error : !form->roles[0] || trap_is_waiting(request->caller) ? 0 : ESRCH;
+}
+
+/* Installs the descriptor and ends the call in one step, so that neither happens alone. */
+static int deliver(const struct caller *caller, const struct answer *answer)
+{
+    AUTO_RWLOCK pthread_rwlock_t *lock = scope_lock_shared(&caller->doors->deliveries);
+    AUTO_FD int fd = answer->fd;
+    struct seccomp_notif_addfd addition = {
+        .id = caller->trap,
+        .flags = SECCOMP_ADDFD_FLAG_SEND,
+        .srcfd = (unsigned)fd,
+        .newfd_flags = answer->close_on_exec ? O_CLOEXEC : 0,
+    };
+    return ioctl(caller->doors->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &addition) < 0 ? errno : 0;
+}
+
+void trap_reply(struct caller *caller, struct answer answer)
+{
+    if (answer.fd >= 0) {
+        int error = deliver(caller, &answer);
+        if (!error)
+            return;
+        answer = answer_errno(error);
+    }
+    struct seccomp_notif_resp response = {.id = caller->trap};
+    if (answer.kind == ANSWER_PROCEED)
+        response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+    else if (answer.kind == ANSWER_FAILED)
+        response.error = (int)-answer.value;
+    else
+        response.val = answer.value;
+    /* This fails only when the caller is gone. */
+    ioctl(caller->doors->listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
+}
+
+void trap_serve(struct doors *doors, const struct seccomp_notif *notification)
+{
+    struct caller caller = {
+        .doors = doors,
+        .channel = -1,
+        .trap = notification->id,
+        .thread = (pid_t)notification->pid,
+    };
+    struct request request = {
+        .caller = &caller,
+        .call = CALL_REFUSED,
+        .target = {{.fd = -1}, {.fd = -1}},
+        .trapped = true,
+        .syscall = notification->data.nr,
+    };
+    memcpy(request.raw, notification->data.args, sizeof request.raw);
+
+    struct copies copies;
+    const struct call_form *form = call_form_of(request.syscall);
+    int error = form ? decode(form, &request, &copies) : 0;
+    struct answer answer = error ? answer_errno(error) : doors->route(doors->context, &request);
+    doors_release_request(&request);
+    trap_reply(&caller, answer);
+}

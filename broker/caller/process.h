@@ -1,0 +1,51 @@
+/* What the kernel says about processes, and about the broker's own descriptors. */
+#ifndef POSTERN_CALLER_PROCESS_H
+#define POSTERN_CALLER_PROCESS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct process_kin {
+    pid_t parent;
+    pid_t group;
+    dev_t terminal; /* 0 for none */
+    bool zombie;
+};
+
+struct process_status {
+    pid_t leader; /* the process that this thread belongs to */
+    mode_t umask;
+    uint64_t own_signals; /* pending and not blocked */
+    uint64_t shared_signals;
+    unsigned filters;
+};
+
+struct descriptor_info {
+    int flags;
+    uint64_t mount;
+    uint64_t inode;
+};
+
+enum {
+    DESCRIPTOR_PATH_SIZE = 32
+};
+
+bool process_read_kin(pid_t pid, struct process_kin *kin);
+bool process_read_status(pid_t pid, struct process_status *status);
+void process_read_name(pid_t pid, char name[16]);
+bool process_read_descriptor(pid_t pid, int number, struct descriptor_info *info);
+
+/* Whether a process or thread descends from this one. In the broker, which is a subreaper, that
+ * is whether it belongs to the run. */
+bool process_is_descendant(pid_t pid);
+/* Visits the living descendants that carry more seccomp filters than this process does, which
+ * leaves out any children that it had before the run. Returns how many visits said true. */
+unsigned process_visit_confined(bool (*visit)(pid_t pid, const struct process_kin *kin,
+                                              void *context),
+                                void *context);
+
+/* A path that leads to one of the broker's descriptors, whatever has become of its name. */
+const char *process_descriptor_path(int fd, char path[DESCRIPTOR_PATH_SIZE]);
+
+#endif

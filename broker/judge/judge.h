@@ -1,0 +1,50 @@
+/* Where a question meets the policy, the run's facts and the record. */
+#ifndef POSTERN_JUDGE_H
+#define POSTERN_JUDGE_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/stat.h>
+
+#include "broker/caller/caller.h"
+#include "broker/policy/policy.h"
+#include "broker/record/record.h"
+
+struct owned;
+
+struct judge {
+    const struct policy *policy;
+    struct record *record;
+    struct owned *owned;
+    bool strict;
+    bool records_reads;
+    atomic_bool recording; /* false while the canary provokes its denials */
+};
+
+struct verdict judge_decide(struct judge *judge, const struct question *question);
+/* `remedy` is the argument for the verdict's flag, if that differs from `target`. */
+void judge_record(struct judge *judge, const struct identity *who, enum op op, const char *target,
+                  const char *remedy, struct verdict verdict);
+/* Records a refusal that no rule could lift, and answers with `error`. */
+struct answer judge_refuse(struct judge *judge, struct caller *caller, enum op op,
+                           const char *target, struct verdict verdict, int error);
+
+struct answer judge_refuse_unreadable(struct judge *judge, const struct request *request);
+
+static inline struct verdict verdict_fixed(const char *rule, bool harmless)
+{
+    return (struct verdict){.rule = rule, .harmless = harmless};
+}
+
+/* ---- What the run made. An inode is held open, so that its number cannot come to mean another
+ * file, and counts only while it has a name. ---- */
+
+struct owned *owned_new(void);
+bool owned_has(struct owned *owned, const struct stat *status);
+/* Hold this from making a file to claiming it, so that nobody finds it made but not yet owned. */
+pthread_mutex_t *owned_lock(struct owned *owned);
+void owned_claim(struct owned *owned, int directory, const char *name);
+/* Lets go of the inode, if that was its last name. */
+void owned_release(struct owned *owned, const struct stat *status);
+
+#endif
