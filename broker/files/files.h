@@ -1,0 +1,59 @@
+/* File calls, decided and performed on the caller's behalf. */
+#ifndef POSTERN_FILES_H
+#define POSTERN_FILES_H
+
+#include "broker/files/place.h"
+#include "broker/judge/judge.h"
+
+struct files {
+    struct judge *judge;
+    /* Held shared from resolving a path to acting on it, and exclusively by whatever can change
+     * where a path leads. Only the broker makes or moves names for the run. */
+    pthread_rwlock_t names;
+    mode_t umask; /* the broker's own at present; changed only under the exclusive lock */
+};
+
+void files_init(struct files *files, struct judge *judge);
+
+struct answer files_open(struct files *files, const struct request *request);
+/* Whether an open may be left to the kernel without knowing its path. */
+bool files_open_needs_no_path(const struct files *files, const struct request *request);
+struct answer files_mkdir(struct files *files, const struct request *request);
+struct answer files_mknod(struct files *files, const struct request *request);
+struct answer files_symlink(struct files *files, const struct request *request);
+struct answer files_unlink(struct files *files, const struct request *request);
+struct answer files_link(struct files *files, const struct request *request);
+struct answer files_rename(struct files *files, const struct request *request);
+/* truncate, chmod, chown, utimes and extended attributes. */
+struct answer files_change(struct files *files, const struct request *request);
+/* TIOCGPTPEER */
+struct answer files_open_terminal_peer(struct files *files, const struct request *request);
+
+/* ---- For handlers ---- */
+
+/* Takes the lock, with the caller's umask in force. */
+pthread_rwlock_t *files_lock_to_create(struct files *files, struct caller *caller, bool exclusive);
+
+/* The verdict on a place, under its real path and each name that led there. Stores the name that
+ * it was about. Nothing is recorded. */
+struct verdict files_decide(struct files *files, const struct place *place, enum op op,
+                            enum change change, const char **target);
+/* Decides and records. Returns 0, or the errno to answer with. */
+int files_permit(struct files *files, struct caller *caller, const struct place *place, enum op op,
+                 enum change change);
+/* Refuses, and says why, if a run as root asks for set-id bits on a file. Returns an errno. */
+int files_permit_mode(struct files *files, const struct request *request,
+                      const struct place *place);
+
+/* Holding the result (NULL if the name confers nothing), make the entry, then claim it. */
+pthread_mutex_t *files_begin_claim(struct files *files, const struct place *place);
+struct answer files_claim(struct files *files, const struct place *place,
+                          const pthread_mutex_t *claim, struct answer made);
+
+/* terminal.c: opens a character device that the policy has allowed. */
+struct answer files_open_device(struct files *files, const struct request *request,
+                                const struct place *place);
+/* open.c: opens a pinned object with the request's flags. */
+struct answer files_reopen(const struct request *request, int object, int flags, bool may_block);
+
+#endif

@@ -1,0 +1,108 @@
+/* The steps that every file handler shares: locking, asking, and claiming what was made. */
+#include "broker/files/files.h"
+
+#include <fcntl.h>
+
+#include "broker/caller/process.h"
+#include "common/scope.h"
+
+void files_init(struct files *files, struct judge *judge)
+{
+    files->judge = judge;
+    pthread_rwlock_init(&files->names, NULL);
+    files->umask = umask(0);
+    umask(files->umask);
+}
+
+/* The kernel applies the umask, and not the broker, so that a default ACL overrides it as usual. */
+pthread_rwlock_t *files_lock_to_create(struct files *files, struct caller *caller, bool exclusive)
+{
+    mode_t wanted = caller_umask(caller);
+    if (!exclusive) {
+        pthread_rwlock_t *lock = scope_lock_shared(&files->names);
+        if (files->umask == wanted)
+            return lock;
+        scope_unlock_rw(&lock);
+    }
+    pthread_rwlock_t *lock = scope_lock_exclusive(&files->names);
+    umask(wanted);
+    files->umask = wanted;
+    return lock;
+}
+
+struct verdict files_decide(struct files *files, const struct place *place, enum op op,
+                            enum change change, const char **target)
+{
+    bool device =
+        place->exists && (S_ISCHR(place->status.st_mode) || S_ISBLK(place->status.st_mode));
+    struct question question = {
+        .op = op,
+        .path = place->path,
+        .change = change,
+        .device = device,
+        .nameless = place->nameless,
+        .own = device && owned_has(files->judge->owned, &place->status),
+    };
+    struct verdict verdict = judge_decide(files->judge, &question);
+    *target = place->path;
+    for (size_t i = 0; i < place->aliases.count && verdict.allowed; i++) {
+        struct question alias = {.op = op, .path = place->aliases.items[i], .passing = true};
+        struct verdict by_name = judge_decide(files->judge, &alias);
+        if (!by_name.allowed) {
+            *target = alias.path;
+            verdict = by_name;
+        }
+    }
+    return verdict;
+}
+
+/* What the call would have failed with even unconfined, as far as permissions tell. */
+static int native_error(const struct place *place, enum op op, enum change change)
+{
+    if (change == CHANGE_METADATA)
+        return geteuid() != 0 && place->status.st_uid != geteuid() ? EPERM : 0;
+    bool content = change == CHANGE_CONTENT;
+    int wanted = op == OP_READ ? R_OK : content ? W_OK : W_OK | X_OK;
+    char path[DESCRIPTOR_PATH_SIZE];
+    process_descriptor_path(content ? place->object : place->parent, path);
+    if (faccessat(AT_FDCWD, path, wanted, AT_EACCESS) == 0)
+        return 0;
+    return errno == EACCES || errno == EROFS ? errno : 0;
+}
+
+int files_permit(struct files *files, struct caller *caller, const struct place *place, enum op op,
+                 enum change change)
+{
+    const char *target;
+    struct verdict verdict = files_decide(files, place, op, change, &target);
+    int error = verdict.allowed ? 0 : native_error(place, op, change);
+    if (error)
+        return error;
+    bool routine = op == OP_READ || (place->exists && S_ISCHR(place->status.st_mode));
+    if (!verdict.allowed || !routine || files->judge->records_reads)
+        judge_record(files->judge, caller_identity(caller), op, target, NULL, verdict);
+    return verdict.allowed ? 0 : EACCES;
+}
+
+int files_permit_mode(struct files *files, const struct request *request, const struct place *place)
+{
+    if (geteuid() != 0 || !(request->mode & (S_ISUID | S_ISGID)))
+        return 0;
+    judge_record(files->judge, caller_identity(request->caller), OP_WRITE, place->path, NULL,
+                 verdict_fixed("a run as root cannot make set-id files", false));
+    return EPERM;
+}
+
+pthread_mutex_t *files_begin_claim(struct files *files, const struct place *place)
+{
+    return policy_is_claimable(files->judge->policy, place->path) ? owned_lock(files->judge->owned)
+                                                                  : NULL;
+}
+
+struct answer files_claim(struct files *files, const struct place *place,
+                          const pthread_mutex_t *claim, struct answer made)
+{
+    if (claim && made.kind == ANSWER_DONE)
+        owned_claim(files->judge->owned, place->parent, place->name);
+    return made;
+}

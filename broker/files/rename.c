@@ -1,0 +1,159 @@
+/* rename. Moving a directory renames everything in it, so everything in it must be writable under
+ * both its names. The exclusive lock keeps the contents still while they are looked through. */
+#include "broker/files/files.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+#include "common/path.h"
+#include "common/scope.h"
+
+enum {
+    DEPTH_MAX = 512,
+    NO_REPLACE = 1, /* renameat2's flags */
+    EXCHANGE = 2,
+    WHITEOUT = 4,
+};
+
+struct move {
+    struct files *files;
+    struct caller *caller;
+    struct strings claims; /* new names that the run will own */
+};
+
+static void move_clear(struct move *move)
+{
+    strings_clear(&move->claims);
+}
+
+static enum change change_of_leaving(mode_t mode)
+{
+    return S_ISDIR(mode) ? CHANGE_DIRECTORY : S_ISLNK(mode) ? CHANGE_SYMLINK : CHANGE_REMOVE;
+}
+
+static int permit_passenger(const struct move *move, const char *path, enum change change)
+{
+    struct question question = {.op = OP_WRITE, .path = path, .change = change, .passing = true};
+    struct verdict verdict = judge_decide(move->files->judge, &question);
+    if (!verdict.allowed)
+        judge_record(move->files->judge, caller_identity(move->caller), OP_WRITE, path, NULL,
+                     verdict);
+    return verdict.allowed ? 0 : EACCES;
+}
+
+static void note_claim(struct move *move, const char *path)
+{
+    if (policy_is_claimable(move->files->judge->policy, path))
+        strings_add(&move->claims, memory_copy(path));
+}
+
+static mode_t entry_mode(DIR *directory, const struct dirent *entry)
+{
+    struct stat status;
+    if (entry->d_type != DT_UNKNOWN)
+        return DTTOIF(entry->d_type);
+    return fstatat(dirfd(directory), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0
+               ? status.st_mode
+               : S_IFDIR;
+}
+
+static int permit_contents(struct move *move, int parent, const char *name, const char *from,
+                           const char *to, unsigned depth)
+{
+    if (policy_move_is_plain(move->files->judge->policy, from, to))
+        return 0;
+    AUTO_FD int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_DIR DIR *directory = fd < 0 || depth > DEPTH_MAX ? NULL : fdopendir(fd);
+    if (!directory) {
+        judge_record(move->files->judge, caller_identity(move->caller), OP_WRITE, from, NULL,
+                     verdict_fixed("a directory that cannot be listed cannot be moved", false));
+        return EACCES;
+    }
+    scope_take_fd(&fd);
+
+    int error = 0;
+    const struct dirent *entry;
+    while (!error && (errno = 0, entry = readdir(directory))) {
+        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
+            continue;
+        mode_t mode = entry_mode(directory, entry);
+        AUTO_FREE char *old = path_join(from, entry->d_name);
+        AUTO_FREE char *new = path_join(to, entry->d_name);
+        error = permit_passenger(move, old, change_of_leaving(mode));
+        if (!error)
+            error = permit_passenger(move, new, S_ISLNK(mode) ? CHANGE_SYMLINK : CHANGE_CREATE);
+        if (!error && S_ISDIR(mode))
+            error = permit_contents(move, dirfd(directory), entry->d_name, old, new, depth + 1);
+        note_claim(move, new);
+    }
+    return error ? error : errno;
+}
+
+static int permit_move(struct move *move, const struct place *from, const struct place *to)
+{
+    mode_t mode = from->status.st_mode;
+    enum change arriving = to->exists ? CHANGE_REMOVE : CHANGE_CREATE;
+    if (S_ISLNK(mode) || (to->exists && S_ISLNK(to->status.st_mode)))
+        arriving = CHANGE_SYMLINK;
+
+    int error = files_permit(move->files, move->caller, from, OP_WRITE, change_of_leaving(mode));
+    if (!error)
+        error = files_permit(move->files, move->caller, to, OP_WRITE, arriving);
+    if (!error && S_ISDIR(mode))
+        error = permit_contents(move, from->parent, from->name, from->path, to->path, 0);
+    note_claim(move, to->path);
+    return error;
+}
+
+static int error_for_places(int flags, const struct place *from, const struct place *to)
+{
+    if (from->dots || to->dots)
+        return !from->dots && (flags & NO_REPLACE) ? EEXIST : EBUSY;
+    if (!from->exists || ((flags & EXCHANGE) && !to->exists))
+        return ENOENT;
+    if ((flags & NO_REPLACE) && to->exists)
+        return EEXIST;
+    return from->trailing_slash && !S_ISDIR(from->status.st_mode) ? ENOTDIR : 0;
+}
+
+static struct answer perform(const struct move *move, const struct place *from,
+                             const struct place *to, int flags)
+{
+    struct judge *judge = move->files->judge;
+    /* Where a name was allowed for being free, it must still be free. */
+    int guard = !to->exists && policy_is_claimable(judge->policy, to->path) ? NO_REPLACE : 0;
+    long result =
+        syscall(SYS_renameat2, from->parent, from->name, to->parent, to->name, flags | guard);
+    if (result != 0 && errno == EINVAL && guard)
+        result = syscall(SYS_renameat2, from->parent, from->name, to->parent, to->name, flags);
+    if (result != 0)
+        return answer_errno(errno);
+    for (size_t i = 0; i < move->claims.count; i++)
+        owned_claim(judge->owned, AT_FDCWD, move->claims.items[i]);
+    if (to->exists)
+        owned_release(judge->owned, &to->status);
+    return answer_errno(0);
+}
+
+struct answer files_rename(struct files *files, const struct request *request)
+{
+    int flags = request->flags;
+    if (flags != 0 && flags != NO_REPLACE && flags != EXCHANGE)
+        return answer_errno(flags & WHITEOUT ? EPERM : EINVAL);
+    __attribute__((cleanup(move_clear))) struct move move = {files, request->caller, {0}};
+    AUTO_PLACE struct place from = PLACE_INIT;
+    AUTO_PLACE struct place to = PLACE_INIT;
+    AUTO_RWLOCK pthread_rwlock_t *lock = scope_lock_exclusive(&files->names);
+
+    int error = place_resolve(request->caller, &request->target[0], RESOLVE_ENTRY, &from);
+    if (!error)
+        error = place_resolve(request->caller, &request->target[1], RESOLVE_ENTRY, &to);
+    if (!error)
+        error = error_for_places(flags, &from, &to);
+    if (!error)
+        error = permit_move(&move, &from, &to);
+    if (!error && (flags & EXCHANGE))
+        error = permit_move(&move, &to, &from);
+    return error ? answer_errno(error) : perform(&move, &from, &to, flags);
+}
