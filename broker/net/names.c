@@ -1,0 +1,201 @@
+/* Lookups, and the run's memory of which names gave which addresses. */
+#include "broker/net/parts.h"
+
+#include <netdb.h>
+#include <string.h>
+
+#include "common/scope.h"
+
+enum {
+    BUCKETS = 1024,
+    REMEMBERED_MAX = 1 << 16, /* pairs of a name and an address; later ones open nothing */
+};
+
+/* Lists only grow at the head, so one that has been read needs no lock. */
+struct known_address {
+    struct known_address *next;
+    struct address address;
+    const struct host_names *names;
+    const char *latest;
+};
+
+struct names {
+    pthread_mutex_t lock;
+    struct known_address *buckets[BUCKETS];
+    size_t count;
+    atomic_bool read_hosts_file;
+};
+
+struct names *names_new(void)
+{
+    struct names *names = memory_new(sizeof *names);
+    pthread_mutex_init(&names->lock, NULL);
+    return names;
+}
+
+static struct known_address **find_slot(struct names *names, struct address address)
+{
+    unsigned hash = 0;
+    for (size_t i = 0; i < sizeof address.bytes; i++)
+        hash = hash * 31 + address.bytes[i];
+    struct known_address **slot = &names->buckets[hash % BUCKETS];
+    while (*slot && !address_equal((*slot)->address, address))
+        slot = &(*slot)->next;
+    return slot;
+}
+
+static struct known_address recall(struct names *names, struct address address)
+{
+    AUTO_LOCK pthread_mutex_t *lock = scope_lock(&names->lock);
+    const struct known_address *known = *find_slot(names, address);
+    return known ? *known : (struct known_address){0};
+}
+
+static void remember(struct names *names, const char *name, struct address address)
+{
+    AUTO_LOCK pthread_mutex_t *lock = scope_lock(&names->lock);
+    struct known_address **slot = find_slot(names, address);
+    for (const struct host_names *old = *slot ? (*slot)->names : NULL; old; old = old->next) {
+        if (strcmp(old->name, name) == 0) {
+            (*slot)->latest = old->name;
+            return;
+        }
+    }
+    if (names->count == REMEMBERED_MAX)
+        return;
+    if (!*slot)
+        *slot = memory_new(sizeof **slot);
+    struct host_names *entry = memory_new(sizeof *entry);
+    *entry = (struct host_names){(*slot)->names, memory_copy(name)};
+    **slot = (struct known_address){(*slot)->next, address, entry, entry->name};
+    names->count++;
+}
+
+static void remember_all(struct net *net, const char *name, const struct lookup *lookup)
+{
+    for (size_t i = 0; i < lookup->count; i++)
+        remember(net->names, name, lookup->addresses[i]);
+}
+
+static void add_address(struct lookup *lookup, struct address address)
+{
+    for (size_t i = 0; i < lookup->count; i++)
+        if (address_equal(lookup->addresses[i], address))
+            return;
+    if (lookup->count < WIRE_ADDRESSES_MAX)
+        lookup->addresses[lookup->count++] = address;
+}
+
+bool names_permit(struct net *net, const struct identity *who, const char *text, bool harmless,
+                  char name[HOST_NAME_SIZE])
+{
+    struct verdict verdict = verdict_fixed("not a host name", true);
+    if (policy_canonical_name(text, name)) {
+        verdict = judge_decide(net->judge, &(struct question){.op = OP_LOOKUP, .name = name});
+        verdict.harmless = !verdict.allowed && harmless;
+        text = name;
+    }
+    judge_record(net->judge, who, OP_LOOKUP, text, NULL, verdict);
+    return verdict.allowed;
+}
+
+struct hosts_search {
+    const char *name;
+    struct lookup *lookup;
+};
+
+static void collect_named(void *context, const char *name, struct address address)
+{
+    const struct hosts_search *search = context;
+    if (strcmp(name, search->name) == 0)
+        add_address(search->lookup, address);
+}
+
+bool names_resolve_locally(struct net *net, const char *name, struct lookup *lookup)
+{
+    const struct policy *policy = net->judge->policy;
+    lookup->count = policy_fixed_addresses(policy, name, lookup->addresses, WIRE_ADDRESSES_MAX);
+    if (!lookup->count && policy_is_this_machine(policy, name)) {
+        system_visit_hosts(collect_named, &(struct hosts_search){name, lookup});
+        if (!lookup->count) {
+            add_address(lookup, address_loopback(true));
+            add_address(lookup, address_loopback(false));
+        }
+    }
+    remember_all(net, name, lookup);
+    return lookup->count > 0;
+}
+
+int names_resolve(struct net *net, const char *name, struct lookup *lookup)
+{
+    struct addrinfo *results = NULL;
+    int error = getaddrinfo(name, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &results);
+    lookup->count = 0;
+    if (error)
+        return error == EAI_SYSTEM ? EAI_FAIL : error;
+    for (const struct addrinfo *result = results; result; result = result->ai_next) {
+        struct socket_address address;
+        struct endpoint endpoint;
+        if (socket_address_from(result->ai_addr, result->ai_addrlen, &address) == 0 &&
+            socket_address_endpoint(&address, &endpoint) == 0)
+            add_address(lookup, endpoint.address);
+    }
+    freeaddrinfo(results);
+    remember_all(net, name, lookup);
+    return lookup->count ? 0 : EAI_NONAME;
+}
+
+struct answer net_lookup(struct net *net, const struct request *request)
+{
+    char name[HOST_NAME_SIZE];
+    struct lookup lookup;
+    if (!names_permit(net, caller_identity(request->caller), request->name, false, name))
+        return answer_errno(EAI_NONAME);
+    int error = names_resolve_locally(net, name, &lookup) ? 0 : names_resolve(net, name, &lookup);
+    caller_attach(request->caller, lookup.addresses, lookup.count * sizeof lookup.addresses[0]);
+    return answer_errno(error);
+}
+
+static void remember_if_allowed(void *context, const char *name, struct address address)
+{
+    struct net *net = context;
+    struct address fixed;
+    if (address_classify(address) <= ADDRESS_PRIVATE &&
+        !policy_fixed_addresses(net->judge->policy, name, &fixed, 1) &&
+        judge_decide(net->judge, &(struct question){.op = OP_LOOKUP, .name = name}).allowed)
+        remember(net->names, name, address);
+}
+
+struct verdict names_decide(struct net *net, const struct endpoint *endpoint, bool own)
+{
+    struct question question = {
+        .op = OP_CONNECT,
+        .endpoint = *endpoint,
+        .own = own,
+        .names = recall(net->names, endpoint->address).names,
+    };
+    struct verdict verdict = judge_decide(net->judge, &question);
+    if (verdict.allowed || net->names->read_hosts_file ||
+        address_classify(endpoint->address) > ADDRESS_PRIVATE)
+        return verdict;
+    /* A program that found the name in /etc/hosts never asked the broker. */
+    system_visit_hosts(remember_if_allowed, net);
+    net->names->read_hosts_file = true;
+    question.names = recall(net->names, endpoint->address).names;
+    return judge_decide(net->judge, &question);
+}
+
+void names_record(struct net *net, const struct identity *who, const struct endpoint *endpoint,
+                  struct verdict verdict)
+{
+    const char *name = recall(net->names, endpoint->address).latest;
+    AUTO_FREE char *target = endpoint_text(endpoint, name);
+    /* A rule for a name that leads to loopback would not help, unless --add-host gave it. */
+    struct address fixed;
+    bool by_address = name && address_classify(endpoint->address) > ADDRESS_PRIVATE &&
+                      strcmp(name, "localhost") != 0 &&
+                      !policy_fixed_addresses(net->judge->policy, name, &fixed, 1);
+    AUTO_FREE char *remedy =
+        by_address || verdict.flag_takes_address ? endpoint_text(endpoint, NULL) : NULL;
+    judge_record(net->judge, who, OP_CONNECT, target, remedy, verdict);
+}

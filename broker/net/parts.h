@@ -1,0 +1,137 @@
+/* What this folder's files share. */
+#ifndef POSTERN_NET_PARTS_H
+#define POSTERN_NET_PARTS_H
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "broker/net/net.h"
+
+struct net {
+    struct judge *judge;
+    struct files *files;
+    struct names *names;
+    struct listeners *listeners;
+    struct abstracts *abstracts;
+    struct substitutes *substitutes;
+    struct datagrams *datagrams;
+    atomic_uint decoy_port;
+};
+
+/* ---- socket_address.c ---- */
+
+struct socket_address {
+    union {
+        struct sockaddr any;
+        struct sockaddr_in ipv4;
+        struct sockaddr_in6 ipv6;
+        struct sockaddr_un local;
+        struct sockaddr_storage storage;
+    };
+    socklen_t size;
+};
+
+/* These two return an errno. */
+int socket_address_from(const void *bytes, size_t size, struct socket_address *address);
+int socket_address_endpoint(const struct socket_address *address, struct endpoint *endpoint);
+/* For a socket of this domain; IPv4 is mapped for an IPv6 one. */
+struct socket_address socket_address_of(int domain, const struct endpoint *endpoint);
+/* As for endpoint, but a destination: the kernel takes the wildcard to mean loopback, so this
+ * rewrites `address` to say so. */
+int socket_address_destination(struct socket_address *address, struct endpoint *endpoint);
+struct socket_address socket_address_bound(int fd);
+bool address_is_wildcard(struct address address);
+bool endpoint_equal(const struct endpoint *left, const struct endpoint *right);
+/* "host:port", as a rule would spell it. With no name, the address stands in. Allocated. */
+char *endpoint_text(const struct endpoint *endpoint, const char *name);
+
+/* ---- names.c ---- */
+
+struct lookup {
+    struct address addresses[WIRE_ADDRESSES_MAX];
+    size_t count;
+};
+
+struct names *names_new(void);
+/* Decides and records, and stores the canonical name. */
+bool names_permit(struct net *net, const struct identity *who, const char *text, bool harmless,
+                  char name[HOST_NAME_SIZE]);
+/* Answers a permitted name if that needs no query. */
+bool names_resolve_locally(struct net *net, const char *name, struct lookup *lookup);
+/* Asks the system's resolver about a permitted name. Returns an EAI_ code. */
+int names_resolve(struct net *net, const char *name, struct lookup *lookup);
+/* The verdict on a destination, given the names under which the run knows it. */
+struct verdict names_decide(struct net *net, const struct endpoint *endpoint, bool own);
+void names_record(struct net *net, const struct identity *who, const struct endpoint *endpoint,
+                  struct verdict verdict);
+
+/* ---- system_files.c ---- */
+
+typedef void hosts_visitor(void *context, const char *name, struct address address);
+void system_visit_hosts(hosts_visitor *visit, void *context);
+/* Whether a resolver could have made `name` by appending one of its search domains. */
+bool system_searches_under(const char *name);
+
+/* ---- held.c: the caller's socket, in the broker's hands ---- */
+
+struct held {
+    int fd; /* -1 for a stand-in */
+    ino_t inode;
+    int domain;
+    int type;
+    bool stand_in;
+    bool substitute;
+};
+
+#define HELD_INIT \
+    {             \
+        .fd = -1  \
+    }
+#define AUTO_HELD __attribute__((cleanup(held_clear)))
+
+struct substitutes *substitutes_new(void);
+/* Returns an errno. Where the host will not let the broker copy a trapped caller's socket, this
+ * swaps in a new one of the same kind. */
+int held_acquire(struct net *net, const struct request *request, struct held *held);
+/* Keeps a substitute that has been bound, for the listen or connect that follows. */
+void held_keep(struct net *net, struct held *held);
+void held_clear(struct held *held);
+int socket_integer_option(int fd, int level, int name);
+
+/* ---- local.c: Unix sockets ---- */
+
+/* An address by which the broker can reach the very socket that was decided on. */
+struct reach {
+    struct socket_address address;
+    int pin;
+};
+
+#define AUTO_REACH __attribute__((cleanup(reach_clear)))
+
+struct abstracts *abstracts_new(void);
+/* These return an errno. */
+int local_reach(struct net *net, const struct request *request, int type,
+                const struct socket_address *address, struct reach *reach);
+int local_bind(struct net *net, const struct request *request, int fd,
+               const struct socket_address *address);
+void reach_clear(struct reach *reach);
+
+/* ---- listen.c ---- */
+
+struct listeners *listeners_new(void);
+/* Who would accept a connection to this loopback endpoint. */
+enum presence listeners_find(struct net *net, const struct endpoint *endpoint);
+bool listeners_include(struct net *net, ino_t inode);
+/* Decides and records listening at an endpoint. Returns an errno, and whether other machines may
+ * reach it. */
+int listeners_permit(struct net *net, struct caller *caller, const struct endpoint *endpoint,
+                     bool *open);
+
+/* ---- linux/tcp_table.c ---- */
+
+typedef void tcp_visitor(void *context, struct address address, ino_t inode);
+/* Visits every TCP listener on a port. False if the kernel will not say. */
+bool tcp_visit_listeners(uint16_t port, tcp_visitor *visit, void *context);
+
+#endif

@@ -1,0 +1,81 @@
+/* The name server that every port 53 turns out to be. Queries are answered here and never passed
+ * on: an allowed name is looked up afresh, so nothing else in the packet can leave. */
+#include "broker/net/datagram.h"
+
+#include <netdb.h>
+#include <string.h>
+
+#include "broker/net/dns.h"
+#include "common/scope.h"
+
+enum {
+    LOOKUPS_AT_ONCE_MAX = 128
+};
+
+struct inquiry {
+    struct net *net;
+    ino_t asker;
+    struct socket_address server;
+    struct dns_query query;
+    char name[HOST_NAME_SIZE];
+};
+
+/* With the datagram lock held. */
+static void reply(const struct inquiry *inquiry, int code, const struct lookup *lookup)
+{
+    uint8_t packet[DNS_REPLY_MAX];
+    size_t size = dns_write_reply(&inquiry->query, code, lookup->addresses, lookup->count, packet);
+    struct stand_in *asker = datagrams_find(inquiry->net->datagrams, inquiry->asker);
+    if (asker)
+        stand_in_deliver(asker, &inquiry->server, packet, size);
+}
+
+static void *look_up(void *argument)
+{
+    AUTO_FREE struct inquiry *inquiry = argument;
+    struct lookup lookup;
+    int error = names_resolve(inquiry->net, inquiry->name, &lookup);
+    bool temporary = error == EAI_AGAIN || error == EAI_FAIL || error == EAI_MEMORY;
+
+    AUTO_LOCK pthread_mutex_t *lock = scope_lock(&inquiry->net->datagrams->lock);
+    reply(inquiry,
+          !error      ? DNS_SUCCESS
+          : temporary ? DNS_SERVER_FAILURE
+                      : DNS_NO_SUCH_NAME,
+          &lookup);
+    inquiry->net->datagrams->lookups--;
+    return NULL;
+}
+
+static bool start_lookup(const struct inquiry *inquiry)
+{
+    if (inquiry->net->datagrams->lookups == LOOKUPS_AT_ONCE_MAX)
+        return false;
+    struct inquiry *copy = memory_new(sizeof *copy);
+    *copy = *inquiry;
+    if (doors_start_thread(look_up, copy) != 0) {
+        free(copy);
+        return false;
+    }
+    inquiry->net->datagrams->lookups++;
+    return true;
+}
+
+void resolver_answer(struct net *net, const struct stand_in *asker,
+                     const struct socket_address *server, const void *packet, size_t size)
+{
+    struct inquiry inquiry = {.net = net, .asker = asker->inode, .server = *server};
+    if (!dns_parse_query(packet, size, &inquiry.query))
+        return;
+    const char *text = inquiry.query.name;
+    bool for_address = inquiry.query.type == DNS_TYPE_A || inquiry.query.type == DNS_TYPE_AAAA;
+    bool harmless = policy_is_subdomain(text, "arpa") || system_searches_under(text);
+
+    struct lookup lookup = {.count = 0};
+    if (!names_permit(net, &asker->owner, text, harmless, inquiry.name))
+        reply(&inquiry, DNS_NO_SUCH_NAME, &lookup);
+    else if (!for_address || names_resolve_locally(net, inquiry.name, &lookup))
+        reply(&inquiry, DNS_SUCCESS, &lookup);
+    else if (!start_lookup(&inquiry))
+        reply(&inquiry, DNS_SERVER_FAILURE, &lookup);
+}

@@ -1,0 +1,45 @@
+/* /etc/hosts and /etc/resolv.conf, which programs with a resolver of their own read directly. */
+#include "broker/net/parts.h"
+
+#include <string.h>
+
+#include "common/scope.h"
+
+static const char blanks[] = " \t\r\n";
+
+void system_visit_hosts(hosts_visitor *visit, void *context)
+{
+    AUTO_FILE FILE *file = fopen("/etc/hosts", "re");
+    AUTO_FREE char *line = NULL;
+    size_t capacity = 0;
+    while (file && getline(&line, &capacity, file) > 0) {
+        line[strcspn(line, "#")] = '\0';
+        char *rest = NULL;
+        const char *word = strtok_r(line, blanks, &rest);
+        struct address address;
+        if (!word || !address_parse(word, &address))
+            continue;
+        char name[HOST_NAME_SIZE];
+        while ((word = strtok_r(NULL, blanks, &rest)))
+            if (policy_canonical_name(word, name))
+                visit(context, name, address);
+    }
+}
+
+bool system_searches_under(const char *name)
+{
+    AUTO_FILE FILE *file = fopen("/etc/resolv.conf", "re");
+    AUTO_FREE char *line = NULL;
+    size_t capacity = 0;
+    while (file && getline(&line, &capacity, file) > 0) {
+        char *rest = NULL;
+        const char *word = strtok_r(line, blanks, &rest);
+        if (!word || (strcmp(word, "search") != 0 && strcmp(word, "domain") != 0))
+            continue;
+        char domain[HOST_NAME_SIZE];
+        while ((word = strtok_r(NULL, blanks, &rest)))
+            if (policy_canonical_name(word, domain) && policy_is_subdomain(name, domain))
+                return true;
+    }
+    return false;
+}

@@ -1,0 +1,232 @@
+/* Trapped sends and receives. On a stand-in the broker does them, with the address that the pair
+ * would lose. On any other socket they proceed: no address can redirect a stream. */
+#include "broker/net/datagram.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/syscall.h>
+
+#include "common/scope.h"
+
+enum {
+    PARTS_MAX = 1024, /* the kernel's own limit, for buffers and for messages */
+};
+
+/* One message, with its addresses in the caller's memory. */
+struct transfer {
+    uintptr_t name;
+    socklen_t name_size;
+    uintptr_t name_size_at;
+    uintptr_t header; /* 0 for sendto and recvfrom */
+    struct iovec parts[PARTS_MAX];
+    size_t part_count;
+};
+
+static bool is_batch(const struct request *request)
+{
+    return request->syscall == SYS_sendmmsg || request->syscall == SYS_recvmmsg;
+}
+
+static bool has_header(const struct request *request)
+{
+    return request->syscall != SYS_sendto && request->syscall != SYS_recvfrom;
+}
+
+static int flags_of(const struct request *request)
+{
+    return (int)request->raw[has_header(request) && !is_batch(request) ? 2 : 3];
+}
+
+static int read_transfer(const struct request *request, size_t index, struct transfer *transfer)
+{
+    if (!has_header(request)) {
+        transfer->name = (uintptr_t)request->raw[4];
+        transfer->name_size = (socklen_t)request->raw[5];
+        transfer->name_size_at = (uintptr_t)request->raw[5];
+        transfer->header = 0;
+        transfer->parts[0] = (struct iovec){(void *)request->raw[1], (size_t)request->raw[2]};
+        transfer->part_count = 1;
+        return 0;
+    }
+    struct msghdr header;
+    transfer->header = (uintptr_t)request->raw[1] + index * sizeof(struct mmsghdr);
+    int error = caller_read(request->caller, transfer->header, &header, sizeof header);
+    if (error || (size_t)header.msg_iovlen > PARTS_MAX)
+        return error ? error : EMSGSIZE;
+    transfer->name = (uintptr_t)header.msg_name;
+    transfer->name_size = header.msg_namelen;
+    transfer->name_size_at = transfer->header + offsetof(struct msghdr, msg_namelen);
+    transfer->part_count = (size_t)header.msg_iovlen;
+    return caller_read(request->caller, (uintptr_t)header.msg_iov, transfer->parts,
+                       transfer->part_count * sizeof transfer->parts[0]);
+}
+
+/* These return a size, or a negated errno. */
+typedef long transfer_step(struct net *net, const struct request *request, const struct held *held,
+                           const struct transfer *transfer, bool first);
+
+static long send_one(struct net *net, const struct request *request, const struct held *held,
+                     const struct transfer *transfer, bool first)
+{
+    (void)first;
+    size_t size = 0;
+    for (size_t i = 0; i < transfer->part_count; i++) {
+        if (transfer->parts[i].iov_len > DATAGRAM_SIZE_MAX - size)
+            return -EMSGSIZE;
+        size += transfer->parts[i].iov_len;
+    }
+    AUTO_FREE char *payload = memory_new(size);
+    int error = 0;
+    for (size_t i = 0, done = 0; i < transfer->part_count && !error;
+         done += transfer->parts[i++].iov_len)
+        error = caller_read(request->caller, (uintptr_t)transfer->parts[i].iov_base, payload + done,
+                            transfer->parts[i].iov_len);
+
+    struct socket_address address = {.size = transfer->name ? transfer->name_size : 0};
+    if (!error && address.size > sizeof address.storage)
+        error = EINVAL;
+    if (!error && address.size)
+        error = caller_read(request->caller, transfer->name, &address.storage, address.size);
+    if (!error && address.size == 1)
+        error = EINVAL;
+    if (!error)
+        error = stand_in_send(net, request, held, address.size ? &address : NULL,
+                              (struct iovec){payload, size});
+    return error ? -error : (long)size;
+}
+
+static long await_packet(void *argument)
+{
+    int fd = *(int *)argument;
+    return recv(fd, NULL, 0, MSG_PEEK);
+}
+
+/* Takes a packet and its source together. */
+static long take_packet(struct net *net, ino_t inode, int fd, int flags, char *buffer,
+                        struct socket_address *source)
+{
+    AUTO_LOCK pthread_mutex_t *lock = datagrams_settle(net->datagrams);
+    struct stand_in *stand_in = datagrams_find(net->datagrams, inode);
+    if (!stand_in)
+        return -EBADF;
+    *source = stand_in_next_source(stand_in, fd);
+    ssize_t size = recv(fd, buffer, DATAGRAM_SIZE_MAX, MSG_DONTWAIT | (flags & MSG_PEEK));
+    if (size < 0)
+        return -errno;
+    if (!(flags & MSG_PEEK))
+        stand_in_drop_arrival(stand_in);
+    return size;
+}
+
+static int finish_header(struct caller *caller, uintptr_t header, bool truncated)
+{
+    int error = caller_write(caller, header + offsetof(struct msghdr, msg_controllen), &(size_t){0},
+                             sizeof(size_t));
+    return error ? error
+                 : caller_write(caller, header + offsetof(struct msghdr, msg_flags),
+                                &(int){truncated ? MSG_TRUNC : 0}, sizeof(int));
+}
+
+static long hand_over(const struct request *request, const struct transfer *transfer,
+                      struct iovec packet, const struct socket_address *source)
+{
+    size_t done = 0;
+    int error = 0;
+    for (size_t i = 0; i < transfer->part_count && !error; i++) {
+        size_t left = packet.iov_len - done;
+        size_t size = transfer->parts[i].iov_len < left ? transfer->parts[i].iov_len : left;
+        error = caller_write(request->caller, (uintptr_t)transfer->parts[i].iov_base,
+                             (char *)packet.iov_base + done, size);
+        done += size;
+    }
+    if (!error && transfer->name)
+        error = sockets_return_value(request->caller, transfer->name, transfer->name_size_at,
+                                     &source->any, source->size);
+    if (!error && transfer->header)
+        error = finish_header(request->caller, transfer->header, done < packet.iov_len);
+    return error ? -error : (long)(flags_of(request) & MSG_TRUNC ? packet.iov_len : done);
+}
+
+static long receive_one(struct net *net, const struct request *request, const struct held *held,
+                        const struct transfer *transfer, bool first)
+{
+    int flags = flags_of(request);
+    int fd = held->fd;
+    bool waits = !(flags & MSG_DONTWAIT) && (first || !(flags & MSG_WAITFORONE)) &&
+                 !(fcntl(fd, F_GETFL) & O_NONBLOCK);
+    AUTO_FREE char *buffer = malloc(DATAGRAM_SIZE_MAX);
+    if (!buffer || (flags & MSG_ERRQUEUE))
+        return buffer ? -EAGAIN : -ENOMEM;
+
+    struct socket_address source;
+    long size;
+    while ((size = take_packet(net, held->inode, fd, flags, buffer, &source)) == -EAGAIN && waits)
+        if (caller_blocking(request->caller, await_packet, &fd) < 0)
+            return -errno;
+    return size < 0 ? size
+                    : hand_over(request, transfer, (struct iovec){buffer, (size_t)size}, &source);
+}
+
+static struct answer transfer_all(struct net *net, const struct request *request,
+                                  const struct held *held, transfer_step *step)
+{
+    size_t count = is_batch(request) ? (unsigned)request->raw[2] : 1;
+    struct transfer transfer;
+    long result = 0;
+    size_t done = 0;
+    for (; done < count && done < PARTS_MAX; done++) {
+        int error = read_transfer(request, done, &transfer);
+        result = error ? -error : step(net, request, held, &transfer, done == 0);
+        if (result < 0)
+            break;
+        if (is_batch(request))
+            caller_write(request->caller, transfer.header + offsetof(struct mmsghdr, msg_len),
+                         &(unsigned){(unsigned)result}, sizeof(unsigned));
+    }
+    if (result < 0 && !done)
+        return answer_errno((int)-result);
+    return answer_result(is_batch(request) ? (long)done : result);
+}
+
+struct answer net_send(struct net *net, const struct request *request)
+{
+    struct held held = HELD_INIT;
+    if (flags_of(request) & MSG_FASTOPEN)
+        return judge_refuse(net->judge, request->caller, OP_CALL, "TCP Fast Open",
+                            verdict_fixed("it would connect without connect", true), EOPNOTSUPP);
+    if (!sockets_names_stand_in(net, request, &held))
+        return answer_proceed();
+    return transfer_all(net, request, &held, send_one);
+}
+
+/* With no copy of the socket, the broker can only put the likely source in place: the kernel leaves
+ * the buffer alone, though it reports the length as 0. */
+static struct answer suggest_source(struct net *net, const struct request *request, ino_t inode)
+{
+    AUTO_LOCK pthread_mutex_t *lock = datagrams_settle(net->datagrams);
+    struct stand_in *stand_in = datagrams_find(net->datagrams, inode);
+    if (!stand_in)
+        return answer_proceed();
+    struct socket_address source = stand_in_next_source(stand_in, -1);
+    if (stand_in->arrival_count > 1 && !(flags_of(request) & MSG_PEEK))
+        stand_in_drop_arrival(stand_in);
+    scope_unlock(&lock);
+
+    struct transfer transfer;
+    if (read_transfer(request, 0, &transfer) == 0 && transfer.name && source.size)
+        sockets_return_value(request->caller, transfer.name, transfer.name_size_at, &source.any,
+                             source.size);
+    return answer_proceed();
+}
+
+struct answer net_receive(struct net *net, const struct request *request)
+{
+    AUTO_HELD struct held held = HELD_INIT;
+    if (!sockets_names_stand_in(net, request, &held))
+        return answer_proceed();
+    struct stat status;
+    held.fd = caller_copy_fd(request->caller, (int)request->raw[0]);
+    if (held.fd < 0 || fstat(held.fd, &status) != 0 || status.st_ino != held.inode)
+        return suggest_source(net, request, held.inode);
+    return transfer_all(net, request, &held, receive_one);
+}
