@@ -1,0 +1,56 @@
+/* The kernel sandbox behind the broker, compiled from the same policy. */
+#ifndef POSTERN_BACKSTOP_H
+#define POSTERN_BACKSTOP_H
+
+#include "broker/policy/policy.h"
+
+enum reads {
+    READS_IN_ADVANCE, /* the kernel allows what it can, and the rest is forwarded */
+    READS_FORWARDED,  /* the broker sees every read, and the kernel stands behind it */
+    READS_STRICT,     /* the broker performs every open */
+    READS_MODES
+};
+
+/* Something that this machine lacks. */
+struct shortfall {
+    const char *missing;
+    const char *reason;
+    const char *detail;
+    const char *remedy;
+};
+
+enum {
+    SHORTFALLS_MAX = 8
+};
+
+struct support {
+    char kernel[160];
+    int landlock_abi; /* 0 for none */
+    bool notification;
+    int yama; /* ptrace_scope, or -1 without Yama */
+    const struct shortfall *shortfalls[SHORTFALLS_MAX];
+    size_t shortfall_count;
+};
+
+void backstop_probe(struct support *support);
+/* What it means when confining the command fails with this errno, or NULL. */
+const struct shortfall *backstop_explain(int error);
+
+struct backstop;
+
+/* `writable` are inherited descriptors that /dev/stdout and its like may reopen. */
+struct backstop *backstop_compile(const struct policy *policy, const struct support *support,
+                                  enum reads reads, const int *writable, size_t writable_count,
+                                  struct failure *failure);
+void backstop_free(struct backstop *backstop);
+
+/* The three stages of lockdown, in order. Each returns an errno. */
+
+/* The broker gives up the capabilities that it must not lend. Before it has threads. */
+int backstop_limit_broker(void);
+/* This thread, and all that it starts, can change nothing outside the writable roots. */
+int backstop_confine_thread(const struct backstop *backstop);
+/* In the child of that thread; safe after fork. Stores the descriptor that receives its traps. */
+int backstop_confine_command(const struct backstop *backstop, int *listener);
+
+#endif

@@ -1,0 +1,207 @@
+/* Two layers. The outer one holds the broker's serving threads to the writable roots. The command
+ * adds the inner one, which lets it read what the policy does and rewrite existing files in its
+ * private directories, and nothing more: it can make, move or remove no name by itself.
+ *
+ * Nesting them is also what lets those threads read the command's memory, and not the reverse.
+ */
+#include "broker/backstop/linux/landlock.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "common/path.h"
+#include "common/scope.h"
+
+enum {
+    WRITE_FILE = 1 << 1,
+    READ_FILE = 1 << 2,
+    READ_DIR = 1 << 3,
+    MAKE_CHAR = 1 << 6,
+    MAKE_BLOCK = 1 << 11,
+    CHANGE_NAMES = 0x3ff0, /* REMOVE_DIR up to REFER */
+    TRUNCATE = 1 << 14,
+    RESOLVE_UNIX = 1 << 16,
+    FILE_RIGHTS = WRITE_FILE | READ_FILE | TRUNCATE,
+
+    TCP_BIND_AND_CONNECT = 3,
+    UDP_BIND_AND_SEND = 12,
+    ABSTRACT_SOCKETS_AND_SIGNALS = 3,
+
+    ASK_FOR_VERSION = 1,
+    RULE_PATH_BENEATH = 1,
+};
+
+struct ruleset_attributes {
+    uint64_t files;
+    uint64_t network;
+    uint64_t scopes;
+};
+
+struct path_beneath {
+    uint64_t rights;
+    int32_t fd;
+} __attribute__((packed));
+
+struct ruleset {
+    int fd;
+    uint64_t handled;
+    const struct policy *policy;
+    bool strict;
+    int error;
+};
+
+int landlock_abi(void)
+{
+    return (int)syscall(SYS_landlock_create_ruleset, NULL, 0, ASK_FOR_VERSION);
+}
+
+int landlock_enter(int ruleset)
+{
+    return (int)syscall(SYS_landlock_restrict_self, ruleset, 0);
+}
+
+static struct ruleset ruleset_begin(const struct policy *policy, struct ruleset_attributes handled)
+{
+    int fd = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
+    return (struct ruleset){fd, handled.files, policy, false, fd < 0 ? errno : 0};
+}
+
+static int ruleset_end(struct ruleset *ruleset)
+{
+    if (ruleset->error)
+        scope_close(&ruleset->fd);
+    errno = ruleset->error;
+    return ruleset->fd;
+}
+
+/* Pipes, sockets and their like take no rule, and need none. */
+static void grant(struct ruleset *ruleset, int fd, mode_t mode, uint64_t rights)
+{
+    struct path_beneath rule = {rights & ruleset->handled & (S_ISDIR(mode) ? ~0U : FILE_RIGHTS),
+                                fd};
+    if (rule.rights &&
+        syscall(SYS_landlock_add_rule, ruleset->fd, RULE_PATH_BENEATH, &rule, 0) != 0 &&
+        errno != EBADFD)
+        ruleset->error = errno;
+}
+
+/* What is missing, or out of the user's reach, is simply not granted. */
+static int pin(struct ruleset *ruleset, int directory, const char *name, struct stat *status)
+{
+    AUTO_FD int fd = openat(directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0 && (errno == EMFILE || errno == ENFILE || errno == ENOMEM))
+        ruleset->error = errno;
+    return fd < 0 || fstat(fd, status) != 0 || S_ISLNK(status->st_mode) ? -1 : scope_take_fd(&fd);
+}
+
+static void grant_path(struct ruleset *ruleset, const char *path, uint64_t rights)
+{
+    struct stat status;
+    AUTO_FD int fd = pin(ruleset, AT_FDCWD, path, &status);
+    if (fd >= 0)
+        grant(ruleset, fd, status.st_mode, rights);
+}
+
+static void grant_paths(struct ruleset *ruleset, const struct strings *paths, uint64_t rights)
+{
+    for (size_t i = 0; i < paths->count; i++)
+        grant_path(ruleset, paths->items[i], rights);
+}
+
+static uint64_t change_rights(int abi)
+{
+    return WRITE_FILE | CHANGE_NAMES | (abi >= LANDLOCK_ABI_TRUNCATE ? TRUNCATE : 0);
+}
+
+int landlock_broker_ruleset(const struct policy *policy, int abi, const int *writable, size_t count)
+{
+    struct ruleset ruleset =
+        ruleset_begin(policy, (struct ruleset_attributes){.files = change_rights(abi)});
+    if (ruleset.fd < 0)
+        return ruleset_end(&ruleset);
+    grant_paths(&ruleset, policy_write_roots(policy), ~(uint64_t)(MAKE_CHAR | MAKE_BLOCK));
+    grant_paths(&ruleset, policy_direct_roots(policy), FILE_RIGHTS);
+    /* The run's own terminals and processes do not exist yet. */
+    grant_path(&ruleset, "/dev/pts", FILE_RIGHTS);
+    grant_path(&ruleset, "/proc", FILE_RIGHTS);
+    for (size_t i = 0; i < count; i++)
+        grant(&ruleset, writable[i], S_IFREG, FILE_RIGHTS);
+    return ruleset_end(&ruleset);
+}
+
+static void grant_reads(struct ruleset *ruleset, int parent, const char *name, const char *path);
+
+/* Most entries of /dev are refused, which their type tells without opening each. */
+static bool is_worth_opening(const struct ruleset *ruleset, const struct dirent *entry,
+                             const char *path)
+{
+    if (entry->d_type == DT_CHR || entry->d_type == DT_BLK)
+        return policy_read_coverage(ruleset->policy, path, false, true) != COVERAGE_NONE;
+    return entry->d_type != DT_LNK && strcmp(entry->d_name, ".") != 0 &&
+           strcmp(entry->d_name, "..") != 0;
+}
+
+static void grant_known_entries(struct ruleset *ruleset, int directory, const char *path)
+{
+    struct strings names = {0};
+    policy_names_in(ruleset->policy, path, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *child = path_join(path, names.items[i]);
+        if (strcmp(names.items[i], ".") != 0 && strcmp(names.items[i], "..") != 0)
+            grant_reads(ruleset, directory, names.items[i], child);
+    }
+    strings_clear(&names);
+}
+
+static void grant_entries(struct ruleset *ruleset, int directory, const char *path)
+{
+    AUTO_FD int fd = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_DIR DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    if (!listing) {
+        grant_known_entries(ruleset, directory, path);
+        return;
+    }
+    scope_take_fd(&fd);
+    for (const struct dirent *entry; !ruleset->error && (entry = readdir(listing));) {
+        AUTO_FREE char *child = path_join(path, entry->d_name);
+        if (is_worth_opening(ruleset, entry, child))
+            grant_reads(ruleset, directory, entry->d_name, child);
+    }
+}
+
+/* Grants each largest subtree that is readable throughout. Where that has no end, only a strict run
+ * is granted the lot: its opens never reach the kernel, and the grant serves exec alone. */
+static void grant_reads(struct ruleset *ruleset, int parent, const char *name, const char *path)
+{
+    struct stat status;
+    AUTO_FD int fd = pin(ruleset, parent, name, &status);
+    if (fd < 0)
+        return;
+    enum coverage coverage =
+        policy_read_coverage(ruleset->policy, path, S_ISDIR(status.st_mode),
+                             S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode));
+    if (coverage == COVERAGE_ALL || (coverage == COVERAGE_UNBOUNDED && ruleset->strict))
+        grant(ruleset, fd, status.st_mode, READ_FILE | READ_DIR);
+    else if (coverage != COVERAGE_NONE)
+        grant_entries(ruleset, fd, path);
+}
+
+int landlock_command_ruleset(const struct policy *policy, int abi, bool strict)
+{
+    struct ruleset_attributes handled = {
+        .files = change_rights(abi) | READ_FILE | READ_DIR |
+                 (abi >= LANDLOCK_ABI_UNIX ? RESOLVE_UNIX : 0),
+        .network = (abi >= LANDLOCK_ABI_TCP ? TCP_BIND_AND_CONNECT : 0) |
+                   (abi >= LANDLOCK_ABI_UDP ? UDP_BIND_AND_SEND : 0),
+        .scopes = abi >= LANDLOCK_ABI_SCOPES ? ABSTRACT_SOCKETS_AND_SIGNALS : 0,
+    };
+    struct ruleset ruleset = ruleset_begin(policy, handled);
+    if (ruleset.fd < 0)
+        return ruleset_end(&ruleset);
+    ruleset.strict = strict;
+    grant_reads(&ruleset, AT_FDCWD, "/", "/");
+    grant_paths(&ruleset, policy_direct_roots(policy), FILE_RIGHTS | READ_DIR);
+    return ruleset_end(&ruleset);
+}

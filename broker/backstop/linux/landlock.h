@@ -1,0 +1,23 @@
+/* Landlock rulesets. The constants are spelled here because system headers trail the kernel. */
+#ifndef POSTERN_BACKSTOP_LINUX_LANDLOCK_H
+#define POSTERN_BACKSTOP_LINUX_LANDLOCK_H
+
+#include "broker/backstop/backstop.h"
+
+enum {
+    LANDLOCK_ABI_FLOOR = 2,
+    LANDLOCK_ABI_TRUNCATE = 3,
+    LANDLOCK_ABI_TCP = 4,
+    LANDLOCK_ABI_SCOPES = 6,
+    LANDLOCK_ABI_UNIX = 9,
+    LANDLOCK_ABI_UDP = 10,
+};
+
+/* These return -1 with errno. */
+int landlock_abi(void);
+int landlock_broker_ruleset(const struct policy *policy, int abi, const int *writable,
+                            size_t count);
+int landlock_command_ruleset(const struct policy *policy, int abi, bool strict);
+int landlock_enter(int ruleset);
+
+#endif
