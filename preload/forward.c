@@ -1,0 +1,201 @@
+/* From a system call's arguments to a request, and from the answer to its result. Whatever is
+ * unusual about a call (a null path, no free descriptor) sends it to the trap instead, where it
+ * gets its native errno. */
+#include "preload/preload.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+static atomic_uint last_umask = 077;
+
+void forward_note_umask(mode_t mask)
+{
+    last_umask = mask;
+}
+
+/* The umask can be read only by setting it. Setting it to what it last was changes nothing, so
+ * another thread cannot catch it wrong. */
+static mode_t read_umask(void)
+{
+    mode_t guess = last_umask;
+    mode_t mask = (mode_t)RAW(umask, guess);
+    if (mask != guess) {
+        RAW(umask, mask);
+        last_umask = mask;
+    }
+    return mask;
+}
+
+__attribute__((constructor)) static void learn_umask(void)
+{
+    read_umask();
+}
+
+long call_cancellable(long number, const long raw[6])
+{
+    int type;
+    pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, &type);
+    long result = raw_call(number, raw);
+    pthread_setcanceltype(type, &type);
+    return result;
+}
+
+static bool opens_fifo(const struct call_form *form, const long raw[6])
+{
+    struct call_arguments arguments;
+    struct stat status = {0};
+    call_sort_arguments(form, raw, &arguments);
+    return RAW(newfstatat, arguments.target[0].fd, (long)arguments.target[0].path, (long)&status) ==
+               0 &&
+           S_ISFIFO(status.st_mode);
+}
+
+/* Whether EINTR could be the call's own, and not the trap's. */
+static bool can_be_interrupted(long number, const long raw[6])
+{
+    const struct call_form *form = call_form_of(number);
+    if (!form || form->call == CALL_IOCTL || number == SYS_fcntl)
+        return true;
+    if (form->call == CALL_OPEN)
+        return opens_fifo(form, raw);
+    if (form->call == CALL_CONNECT || form->call == CALL_SEND || form->call == CALL_RECEIVE)
+        return !(RAW(fcntl, raw[0], F_GETFL) & O_NONBLOCK);
+    return number == SYS_semop || number == SYS_semtimedop || number == SYS_msgsnd ||
+           number == SYS_msgrcv;
+}
+
+long forward_by_trap(long number, const long raw[6])
+{
+    long result;
+    do
+        result = raw_call(number, raw);
+    while (result == -EINTR && !can_be_interrupted(number, raw));
+    return result;
+}
+
+static bool put_string(struct exchange *exchange, enum request_field field, uintptr_t address)
+{
+    const char *text = (const char *)address;
+    if (!text || strnlen(text, WIRE_STRING_MAX) == WIRE_STRING_MAX)
+        return false;
+    exchange->request[field] = wire_string(text);
+    return true;
+}
+
+/* The cwd goes as a descriptor, since the broker may not be allowed to look it up. */
+static bool put_descriptor(struct exchange *exchange, size_t index, int fd)
+{
+    if (fd == AT_FDCWD && exchange->scratch_fd < 0)
+        exchange->scratch_fd = (int)RAW(openat, AT_FDCWD, (long)".", O_PATH | O_CLOEXEC);
+    else if (fd == exchange->scratch_fd)
+        return false;
+    fd = fd == AT_FDCWD ? exchange->scratch_fd : fd;
+    exchange->fds[exchange->fd_count++] = fd;
+    exchange->request[REQUEST_DESCRIPTORS].integer |= 1 << index;
+    /* A number that is closed now could be taken by the cwd or the channel in a moment. */
+    return fd >= 0 && (fd == exchange->scratch_fd || RAW(fcntl, fd, F_GETFD) >= 0);
+}
+
+static bool put_target(struct exchange *exchange, const struct call_form *form, size_t index,
+                       const struct call_target *target)
+{
+    bool bare = form->roles[0] == 'o' || form->roles[0] == 's' ||
+                (form->call == CALL_UTIMES && !target->path && target->fd != AT_FDCWD);
+    if (!target->used)
+        return true;
+    if (!bare && !put_string(exchange, REQUEST_PATH + index, target->path))
+        return false;
+    return (!bare && *(const char *)target->path == '/') ||
+           put_descriptor(exchange, index, target->fd);
+}
+
+static bool put_socket_address(struct exchange *exchange, const struct call_arguments *arguments)
+{
+    const struct sockaddr_un *local = (const void *)arguments->data;
+    if (arguments->size <= sizeof local->sun_family || local->sun_family != AF_UNIX ||
+        local->sun_path[0] == '/' || !local->sun_path[0])
+        return true;
+    exchange->request[REQUEST_SECOND_PATH] = wire_string(".");
+    return put_descriptor(exchange, 1, AT_FDCWD);
+}
+
+static bool put_data(struct exchange *exchange, const struct call_form *form,
+                     const struct call_arguments *arguments)
+{
+    const void *data = (const void *)arguments->data;
+    if (arguments->data_role == 'T')
+        exchange->request[REQUEST_DATA] = wire_bytes(data, 2 * sizeof(struct timespec));
+    if (arguments->data_role != 'b')
+        return true;
+    if (arguments->size > WIRE_DATA_MAX || (!data && arguments->size))
+        return false;
+    exchange->request[REQUEST_DATA] = wire_bytes(data, arguments->size);
+    return form->roles[0] != 's' || put_socket_address(exchange, arguments);
+}
+
+static bool makes_file(const struct call_form *form, int flags)
+{
+    return form->call == CALL_MKDIR || form->call == CALL_MKNOD || form->call == CALL_BIND ||
+           (form->call == CALL_OPEN && ((flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE));
+}
+
+static bool put_call(struct exchange *exchange, const struct call_form *form, const long raw[6])
+{
+    struct call_arguments arguments;
+    call_sort_arguments(form, raw, &arguments);
+    exchange->request[REQUEST_FLAGS].integer = arguments.flags;
+    exchange->request[REQUEST_MODE].integer = arguments.mode;
+    exchange->request[REQUEST_X].integer = arguments.number[0];
+    exchange->request[REQUEST_Y].integer = arguments.number[1];
+    if (makes_file(form, arguments.flags))
+        exchange->request[REQUEST_UMASK].integer = read_umask();
+    exchange->close_on_exec = arguments.flags & O_CLOEXEC;
+    return (!strchr(form->roles, 'n') || put_string(exchange, REQUEST_NAME, arguments.name)) &&
+           put_target(exchange, form, 0, &arguments.target[0]) &&
+           put_target(exchange, form, 1, &arguments.target[1]) &&
+           put_data(exchange, form, &arguments);
+}
+
+static long proceed(long number, const long raw[6])
+{
+    return forward_by_trap(number, ARGUMENTS(raw[0], raw[1], raw[2], raw[3], raw[4], MARK_PROCEED));
+}
+
+/* Opening a terminal makes it the controlling one of a session leader that has none. */
+static void acquire_terminal(long fd)
+{
+    if (RAW(getsid, 0) == RAW(getpid, 0))
+        RAW(ioctl, fd, TIOCSCTTY, 0);
+}
+
+/* An exec that succeeds never returns, so the exchange is over before it proceeds. */
+long forward_with(long number, const long raw[6], struct wire_value data, bool cancellable)
+{
+    const struct call_form *form = call_form_of(number);
+    struct exchange exchange;
+    exchange_init(&exchange, form->call);
+    exchange.request[REQUEST_DATA] = data;
+    exchange.cancellable = cancellable;
+    bool complete = put_call(&exchange, form, raw);
+    if (!complete && exchange.scratch_fd >= 0)
+        RAW(close, exchange.scratch_fd);
+    if (!complete || !exchange_run(&exchange))
+        return forward_by_trap(number, raw);
+
+    if (exchange.answer == ANSWER_PROCEED)
+        return proceed(number, raw);
+    if (exchange.answer == ANSWER_TERMINAL)
+        acquire_terminal(exchange.value);
+    return exchange.answer == ANSWER_FAILED ? -exchange.value : exchange.value;
+}
+
+long forward(long number, const long raw[6])
+{
+    return forward_with(number, raw, wire_bytes(NULL, 0), false);
+}

@@ -1,0 +1,116 @@
+/* The open family. A read is tried first, since the kernel was told most answers in advance. */
+#include "preload/preload.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    ACCESS_MODE = 3
+};
+
+static bool takes_mode(int flags)
+{
+    return (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE;
+}
+
+long open_at(int directory, const char *path, int flags, mode_t mode, bool cancellable)
+{
+    if ((flags & O_PATH) || !(takes_mode(flags) || (flags & (ACCESS_MODE | O_TRUNC)))) {
+        const long *raw = ARGUMENTS(directory, (long)path, flags, 0, 0, MARK_TRY);
+        long fd = cancellable ? call_cancellable(SYS_openat, raw) : raw_call(SYS_openat, raw);
+        if (fd != -EACCES || (flags & O_PATH))
+            return fd;
+    }
+    return forward_with(SYS_openat, ARGUMENTS(directory, (long)path, flags, mode),
+                        wire_bytes(NULL, 0), cancellable);
+}
+
+HOOK(int, open, const char *path, int flags, ...)
+{
+    va_list rest;
+    va_start(rest, flags);
+    mode_t mode = takes_mode(flags) ? va_arg(rest, mode_t) : 0;
+    va_end(rest);
+    return (int)result_of(open_at(AT_FDCWD, path, flags, mode, true));
+}
+HOOK_ALIAS(open64, open);
+
+HOOK(int, openat, int directory, const char *path, int flags, ...)
+{
+    va_list rest;
+    va_start(rest, flags);
+    mode_t mode = takes_mode(flags) ? va_arg(rest, mode_t) : 0;
+    va_end(rest);
+    return (int)result_of(open_at(directory, path, flags, mode, true));
+}
+HOOK_ALIAS(openat64, openat);
+
+/* The fortified forms, which abort when a mode was needed. */
+HOOK(int, __openat_2, int directory, const char *path, int flags)
+{
+    if (takes_mode(flags))
+        return NEXT(__openat_2)(directory, path, flags);
+    return (int)result_of(open_at(directory, path, flags, 0, true));
+}
+HOOK_ALIAS(__openat64_2, __openat_2);
+
+HOOK(int, __open_2, const char *path, int flags)
+{
+    if (takes_mode(flags))
+        return NEXT(__open_2)(path, flags);
+    return (int)result_of(open_at(AT_FDCWD, path, flags, 0, true));
+}
+HOOK_ALIAS(__open64_2, __open_2);
+
+HOOK(int, creat, const char *path, mode_t mode)
+{
+    return (int)result_of(open_at(AT_FDCWD, path, O_WRONLY | O_CREAT | O_TRUNC, mode, true));
+}
+HOOK_ALIAS(creat64, creat);
+
+/* -1 for a mode with anything that fdopen could not honour. */
+static int flags_of_mode(const char *mode)
+{
+    if (!mode[0] || !strchr("rwa", mode[0]) || mode[1 + strspn(mode + 1, "+btxe")])
+        return -1;
+    int flags = strchr(mode, '+') ? O_RDWR : mode[0] == 'r' ? O_RDONLY : O_WRONLY;
+    if (mode[0] != 'r')
+        flags |= O_CREAT | (mode[0] == 'w' ? O_TRUNC : O_APPEND);
+    return flags | (strchr(mode, 'x') ? O_EXCL : 0) | (strchr(mode, 'e') ? O_CLOEXEC : 0);
+}
+
+HOOK(FILE *, fopen, const char *path, const char *mode)
+{
+    int flags = flags_of_mode(mode);
+    if (flags < 0) {
+        uint64_t mask = signals_hold();
+        FILE *stream = NEXT(fopen)(path, mode);
+        signals_release(mask);
+        return stream;
+    }
+    long fd = result_of(open_at(AT_FDCWD, path, flags, 0666, true));
+    if (fd < 0)
+        return NULL;
+    bool updates = (flags & ACCESS_MODE) == O_RDWR;
+    if (mode[0] == 'a' && !updates)
+        RAW(lseek, fd, 0, SEEK_END);
+    FILE *stream = fdopen((int)fd, (char[]){mode[0], updates ? '+' : '\0', '\0'});
+    if (!stream)
+        RAW(close, fd);
+    return stream;
+}
+HOOK_ALIAS(fopen64, fopen);
+
+HOOK(DIR *, opendir, const char *path)
+{
+    long fd = result_of(
+        open_at(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_DIRECTORY | O_CLOEXEC, 0, false));
+    DIR *directory = fd < 0 ? NULL : fdopendir((int)fd);
+    if (fd >= 0 && !directory)
+        RAW(close, fd);
+    return directory;
+}

@@ -1,0 +1,120 @@
+/* The library that is injected into every dynamically linked program of a run.
+ *
+ * It holds no policy and is not trusted: without it, the same calls trap and get the same verdicts.
+ * What it adds is host names, calls that a signal cannot spoil, and service for programs whose
+ * memory the broker may not read.
+ *
+ * A hook may run before constructors, inside an allocator, in a signal handler, after vfork, or on
+ * a tiny stack. So nothing here allocates, locks or has a large frame, and errno changes only when
+ * a hook fails. Internally, an error is a negated errno.
+ */
+#ifndef POSTERN_PRELOAD_H
+#define POSTERN_PRELOAD_H
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "common/calls.h"
+#include "common/linux/abi.h"
+#include "common/wire.h"
+#include "preload/linux/raw.h"
+
+/* Defines the libc function `name`. The C name differs, so that it cannot clash with whichever
+ * prototype or macro this libc's headers have for it. */
+#define HOOK(type, name, ...)                                                            \
+    __attribute__((visibility("default"))) type hook_##name(__VA_ARGS__) __asm__(#name); \
+    type hook_##name(__VA_ARGS__)
+#define HOOK_ALIAS(other, name)                                 \
+    extern __typeof__(hook_##name) hook_##other __asm__(#other) \
+        __attribute__((alias(#name), visibility("default")))
+
+/* libc's own definition of a function that is hooked, or NULL. */
+#define NEXT(name)                                              \
+    __extension__({                                             \
+        static void *_Atomic cached;                            \
+        (__typeof__(hook_##name) *)next_symbol(#name, &cached); \
+    })
+
+#define ARGUMENTS(...) ((const long[6]){__VA_ARGS__})
+
+/* From the internal convention to libc's. */
+static inline long result_of(long result)
+{
+    if (result >= 0 || result < -4095)
+        return result;
+    errno = (int)-result;
+    return -1;
+}
+
+/* ---- linux/symbols.c ---- */
+
+void *next_symbol(const char *name, void *_Atomic *cache);
+/* The path that this library was loaded by. */
+const char *own_path(void);
+
+/* ---- channel.c ---- */
+
+/* A channel that is free for one exchange. */
+struct lease {
+    struct slot *slot;
+    int fd;
+};
+
+bool channel_take(struct lease *lease);
+void channel_give_back(struct lease *lease, bool intact);
+
+/* ---- exchange.c ---- */
+
+struct exchange {
+    struct wire_value request[REQUEST_FIELDS];
+    int fds[2];
+    size_t fd_count;
+    int scratch_fd;     /* closed once sent, so that its number is free for the reply */
+    bool close_on_exec; /* for the descriptor that comes back */
+    bool cancellable;
+
+    enum answer_kind answer;
+    long value; /* the descriptor, if one came */
+    void *data; /* room for a lookup's reply, or NULL */
+    size_t size;
+};
+
+void exchange_init(struct exchange *exchange, enum call call);
+/* False if the broker did not answer. */
+bool exchange_run(struct exchange *exchange);
+
+/* ---- forward.c ---- */
+
+/* Does a system call of the table through the broker; failing that, by trapping. */
+long forward(long number, const long raw[6]);
+/* The same, with bytes that stand for the call's argument list. */
+long forward_with(long number, const long raw[6], struct wire_value data, bool cancellable);
+/* Makes a call that may trap, again if a signal came before the broker saw it. */
+long forward_by_trap(long number, const long raw[6]);
+/* Makes a call at which a thread may be cancelled, as libc's wrappers do. */
+long call_cancellable(long number, const long raw[6]);
+void forward_note_umask(mode_t mask);
+
+/* ---- open.c ---- */
+
+long open_at(int directory, const char *path, int flags, mode_t mode, bool cancellable);
+
+/* ---- environment.c ---- */
+
+/* Calls `start` with `environment`, or with a copy that has this library in LD_PRELOAD. */
+long with_preload(char *const *environment, long (*start)(char *const *, const void *),
+                  const void *context);
+const char *environment_find(char *const *environment, const char *prefix);
+bool environment_has_preload(char *const *environment);
+/* The value of LD_PRELOAD, or "". */
+const char *environment_preloads(char *const *environment);
+
+/* ---- held.c ---- */
+
+/* Keeps signals waiting while libc makes calls that trap. Returns the mask to restore. */
+uint64_t signals_hold(void);
+void signals_release(uint64_t mask);
+
+#endif
