@@ -1,0 +1,24 @@
+# One make for the whole tree. Each folder's local.am lists its own files.
+
+AM_CPPFLAGS = -D_GNU_SOURCE -DPKGLIBDIR='"$(pkglibdir)"' -I$(top_srcdir) \
+	$(LIBEVENT_CFLAGS) $(MSGPACK_CFLAGS) $(SECCOMP_CFLAGS) $(JANSSON_CFLAGS) $(IDN2_CFLAGS) \
+	$(CMOCKA_CFLAGS)
+PLAIN_CFLAGS = -std=gnu11 $(WARNING_CFLAGS) $(HARDENING_CFLAGS)
+AM_CFLAGS = $(PLAIN_CFLAGS) $(CHECKING_CFLAGS) -fPIE -pthread
+AM_LDFLAGS = $(HARDENING_LDFLAGS) -pie
+BROKER_LIBS = libbroker.a $(LIBEVENT_LIBS) $(JANSSON_LIBS) $(IDN2_LIBS)
+UNIT_LIBS = $(BROKER_LIBS) $(CMOCKA_LIBS)
+ARFLAGS = cr
+
+bin_PROGRAMS = postern
+noinst_LIBRARIES = libbroker.a
+libbroker_a_SOURCES =
+check_PROGRAMS =
+TESTS =
+CLEANFILES =
+EXTRA_DIST = README.md bootstrap docs .clang-format
+
+include common/local.am
+include preload/local.am
+include broker/local.am
+include test-harness/local.am

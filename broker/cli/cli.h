@@ -1,0 +1,24 @@
+/* The command line. Only this folder prints to the user and chooses exit statuses. */
+#ifndef POSTERN_CLI_H
+#define POSTERN_CLI_H
+
+struct subcommand {
+    const char *name;
+    const char *purpose; /* one line, for `postern --help` */
+    const char *help;    /* for `postern NAME --help` */
+    /* argv[0] is the subcommand's name. Returns the exit status. */
+    int (*main)(int argc, char **argv);
+};
+
+extern const struct subcommand cli_run;
+extern const struct subcommand cli_log;
+extern const struct subcommand cli_doctor;
+
+/* Prints "postern: ..." on stderr as one line, with control characters escaped. Returns 125. */
+int cli_refuse(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Prints the subcommand's help on stdout. Returns the exit status. */
+int cli_help(const struct subcommand *subcommand);
+/* Flushes stdout. Returns `status`, or 125 with a message if the output was lost. */
+int cli_finish(int status);
+
+#endif

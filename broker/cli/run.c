@@ -1,0 +1,95 @@
+#include "broker/cli/cli.h"
+
+#include <signal.h>
+
+#include "broker/cli/flags.h"
+#include "common/scope.h"
+
+/* A shell stops a script on Ctrl-C only if the command died of it. */
+static void die_of_interrupt(void)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGINT);
+    (void)signal(SIGINT, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    (void)raise(SIGINT);
+}
+
+static int report(const struct run_outcome *outcome, bool quiet)
+{
+    if (outcome->shortfall)
+        cli_refuse("%s; %s", outcome->shortfall->detail, outcome->shortfall->remedy);
+    else if (outcome->failure.message[0])
+        cli_refuse("%s", outcome->failure.message);
+    if (!quiet)
+        (void)fputs(outcome->summary, stderr);
+    if (outcome->interrupted)
+        die_of_interrupt();
+    return outcome->status;
+}
+
+static int run_main(int argc, char **argv)
+{
+    __attribute__((cleanup(flags_clear))) struct flags flags = {0};
+    struct failure failure;
+    if (!flags_parse(&flags, argc, argv, &failure))
+        return cli_refuse("%s", failure.message);
+    if (flags.help)
+        return cli_help(&cli_run);
+    if (!flags.run.command[0])
+        return cli_refuse("no command to run; try postern run -- make test");
+
+    AUTO_FREE struct run_outcome *outcome = memory_new(sizeof *outcome);
+    run_launch(&flags.run, outcome);
+    return report(outcome, flags.quiet);
+}
+
+const struct subcommand cli_run = {
+    .name = "run",
+    .purpose = "run a command, confined",
+    .help = "usage: postern run [OPTIONS] [--] COMMAND [ARG...]\n"
+            "\n"
+            "Runs COMMAND with the workspace (the current directory) writable, credential stores\n"
+            "closed, secret-looking variables dropped, and no network. What was denied is listed\n"
+            "at the end, with the flag that allows it.\n"
+            "\n"
+            "files (PATH takes ~, *, ?, [...] and **, and covers all beneath it):\n"
+            "  -w, --allow-write PATH      also writable\n"
+            "      --deny-write PATH       never writable; beats every allow\n"
+            "      --deny-read PATH        neither readable nor writable\n"
+            "      --allow-read PATH       readable again; the deeper match wins, a tie denies\n"
+            "      --read-only             the workspace is not writable\n"
+            "      --own-caches            keep Cargo's, Go's, Maven's and Gradle's downloads in\n"
+            "                              the workspace's cache\n"
+            "      --strict                the broker decides and performs every open\n"
+            "      --forward-reads         the broker sees, and logs, every read\n"
+            "\n"
+            "network (RULE is NAME, *.NAME, an address, a CIDR block, localhost or *, with an\n"
+            "optional :PORT; write udp://RULE for datagrams):\n"
+            "  -n, --allow-host RULE       may connect there\n"
+            "      --deny-host RULE        beats every allow\n"
+            "      --add-host NAME:ADDRESS NAME resolves to ADDRESS; allows nothing by itself\n"
+            "      --allow-socket PATH     may connect to that Unix socket (@NAME if abstract)\n"
+            "      --allow-listen ADDRESS[:PORT]\n"
+            "                              may listen beyond loopback\n"
+            "\n"
+            "the run:\n"
+            "      --deny-exec 'PROGRAM [WORD...]'\n"
+            "                              refuse that command\n"
+            "  -e, --env NAME[=VALUE]      pass or set a variable\n"
+            "      --timeout DURATION      end the run after 30s, 5m, ...\n"
+            "      --log FILE              also append the run's events there, as JSON Lines\n"
+            "  -q, --quiet                 no summary\n"
+            "\n"
+            "exit status: the command's, or 128+N for a death by signal N; 124 timed out;\n"
+            "125 postern refused or failed; 126 the command may not be run; 127 not found;\n"
+            "86 the canary failed.\n"
+            "\n"
+            "examples:\n"
+            "  postern run -- make test\n"
+            "  postern run -n packages.example.org:443 -- npm install\n"
+            "  postern run --deny-read .env --deny-exec 'git push' -- ./agent\n"
+            "  postern run -w ~/out -n localhost:5432 --timeout 5m -- ./migrate\n",
+    .main = run_main,
+};

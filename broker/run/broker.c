@@ -1,0 +1,228 @@
+/* The broker's main thread: an event loop that reaps the tree, takes the launcher's orders, and
+ * ends the run. Requests are served by other threads (caller/). Every signal stays blocked. */
+#include "broker/run/control.h"
+
+#include <event2/event.h>
+#include <event2/thread.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "broker/run/start.h"
+#include "common/scope.h"
+
+struct broker {
+    struct plan *plan;
+    int control;
+    struct event_base *base;
+    struct services services;
+    struct command command;
+
+    bool command_ended;
+    int wait_status;
+    bool ending; /* TERM has been sent */
+    struct record_ending record;
+    struct news news;
+};
+
+static void tell(struct broker *broker, int kind, int signal)
+{
+    struct news *news = &broker->news;
+    news->kind = kind;
+    news->signal = signal;
+    size_t size = kind == NEWS_ENDED
+                      ? offsetof(struct news, outcome.summary) + strlen(news->outcome.summary) + 1
+                      : offsetof(struct news, outcome);
+    send(broker->control, news, size, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+static void on_grace_over(evutil_socket_t fd, short what, void *argument)
+{
+    (void)fd;
+    (void)what;
+    event_base_loopbreak(argument);
+}
+
+/* The broker goes on serving while the rest clean up after themselves. */
+static unsigned begin_ending(struct broker *broker)
+{
+    if (broker->ending)
+        return 0;
+    broker->ending = true;
+    event_base_once(broker->base, -1, EV_TIMEOUT, on_grace_over, broker->base,
+                    &(struct timeval){.tv_sec = GRACE_SECONDS});
+    return sweep_terminate();
+}
+
+static void note_child(struct broker *broker, pid_t pid, int status)
+{
+    if (pid != broker->command.pid || broker->command_ended)
+        return;
+    if (WIFSTOPPED(status)) {
+        /* Only a stop for job control: nobody would continue a launcher stopped for a debugger. */
+        if (WSTOPSIG(status) != SIGSTOP || broker->plan->inheritance.terminals.count)
+            tell(broker, NEWS_STOPPED, WSTOPSIG(status));
+        return;
+    }
+    broker->command_ended = true;
+    broker->wait_status = status;
+}
+
+static void on_children(evutil_socket_t fd, short what, void *argument)
+{
+    (void)what;
+    struct broker *broker = argument;
+    struct signalfd_siginfo info;
+    while (read(fd, &info, sizeof info) > 0)
+        continue;
+    int status;
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0;)
+        note_child(broker, pid, status);
+
+    if (!sweep_finds_children())
+        event_base_loopbreak(broker->base);
+    else if (broker->command_ended)
+        broker->record.leftovers += begin_ending(broker);
+}
+
+static void obey(struct broker *broker, const struct order *order)
+{
+    if (broker->command_ended)
+        return;
+    if (order->kind == ORDER_TIME_OUT) {
+        broker->record.timed_out = true;
+        begin_ending(broker);
+    } else if (order->kind == ORDER_SIGNAL || getpgid(broker->command.pid) != getpgid(getppid())) {
+        kill(broker->command.pid, order->signal);
+    }
+}
+
+static void on_order(evutil_socket_t fd, short what, void *argument)
+{
+    (void)what;
+    struct broker *broker = argument;
+    struct order order;
+    if (recv(fd, &order, sizeof order, 0) == sizeof order)
+        obey(broker, &order);
+    else
+        event_base_loopbreak(broker->base);
+}
+
+static void on_flush(evutil_socket_t fd, short what, void *argument)
+{
+    (void)fd;
+    (void)what;
+    record_flush(argument);
+}
+
+static bool watch(struct broker *broker, int fd, event_callback_fn callback, void *argument)
+{
+    static const struct timeval period = {.tv_usec = 500000};
+    struct event *event =
+        event_new(broker->base, fd, EV_PERSIST | (fd < 0 ? 0 : EV_READ), callback, argument);
+    return event && event_add(event, fd < 0 ? &period : NULL) == 0;
+}
+
+static bool watch_children(struct broker *broker)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGCHLD);
+    int fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+    return fd >= 0 && watch(broker, fd, on_children, broker);
+}
+
+/* The broker holds descriptors for every process of the run. */
+static void raise_descriptor_limit(struct plan *plan)
+{
+    getrlimit(RLIMIT_NOFILE, &plan->descriptor_limit);
+    rlim_t most = plan->descriptor_limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, most});
+}
+
+static bool set_up(struct broker *broker)
+{
+    raise_descriptor_limit(broker->plan);
+    errno = backstop_limit_broker();
+    if (errno || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 || evthread_use_pthreads() != 0 ||
+        !(broker->base = event_base_new()) || !watch_children(broker) ||
+        !watch(broker, broker->control, on_order, broker) ||
+        !watch(broker, -1, on_flush, broker->plan->record) ||
+        !services_init(&broker->services, broker->plan, broker->base))
+        return failure_set(&broker->news.outcome.failure, "cannot start the broker: %s",
+                           strerror(errno));
+    return true;
+}
+
+static void explain_exec_error(struct broker *broker, int error)
+{
+    struct run_outcome *outcome = &broker->news.outcome;
+    const char *program = broker->plan->options->command[0];
+    bool missing = error == ENOENT || error == ENOTDIR;
+    outcome->status = missing ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+    failure_set(&outcome->failure, "%s: %s", program,
+                missing && !strchr(program, '/') ? "command not found" : strerror(error));
+}
+
+static void conclude(struct broker *broker)
+{
+    struct run_outcome *outcome = &broker->news.outcome;
+    int status = broker->wait_status;
+    outcome->signal = !broker->command_ended ? SIGKILL : WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    outcome->status = outcome->signal ? STATUS_SIGNALLED + outcome->signal : WEXITSTATUS(status);
+    int error = start_exec_error(&broker->command);
+    if (error)
+        explain_exec_error(broker, error);
+    if (broker->record.timed_out)
+        outcome->status = STATUS_TIMED_OUT;
+
+    services_finish(&broker->services);
+    broker->record.status = outcome->status;
+    broker->record.signal = outcome->signal;
+    AUTO_FREE char *summary = record_finish(broker->plan->record, &broker->record);
+    (void)snprintf(outcome->summary, sizeof outcome->summary, "%s", summary ? summary : "");
+}
+
+static void see_through(struct broker *broker)
+{
+    /* The command stays in the shell's job. The broker leaves it, so as not to stop or die with it.
+     */
+    setpgid(0, 0);
+    services_begin(&broker->services, broker->plan);
+    broker->news.outcome.started = true;
+    tell(broker, NEWS_STARTED, 0);
+    start_release(&broker->command);
+    inheritance_release(&broker->plan->inheritance);
+
+    event_base_dispatch(broker->base);
+    sweep_kill();
+    conclude(broker);
+}
+
+_Noreturn void broker_main(struct plan *plan, int control)
+{
+    struct broker *broker = memory_new(sizeof *broker);
+    struct run_outcome *outcome = &broker->news.outcome;
+    broker->plan = plan;
+    broker->control = control;
+    outcome->status = STATUS_REFUSED;
+
+    bool confined =
+        set_up(broker) && start_confined(plan, &broker->services,
+                                         doors_new(broker->base, services_route, &broker->services),
+                                         &broker->command, outcome);
+    if (confined && plan->options->command) {
+        see_through(broker);
+    } else if (broker->command.pid > 0) {
+        kill(broker->command.pid, SIGKILL);
+        waitpid(broker->command.pid, NULL, 0);
+        outcome->status = confined ? 0 : outcome->status;
+    }
+    if (poll(&(struct pollfd){.fd = control}, 1, 0) > 0) /* the launcher is gone */
+        plan_clean_up(plan, outcome->started);
+    tell(broker, NEWS_ENDED, 0);
+    _exit(0);
+}

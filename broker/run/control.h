@@ -1,0 +1,42 @@
+/* The socket between the launcher and the broker. Both are the same program, so a packet is a
+ * struct; its closing tells each that the other has died. */
+#ifndef POSTERN_RUN_CONTROL_H
+#define POSTERN_RUN_CONTROL_H
+
+#include "broker/run/plan.h"
+
+enum {
+    GRACE_SECONDS = 3 /* between TERM and KILL */
+};
+
+/* To the broker. */
+struct order {
+    enum {
+        ORDER_SIGNAL,
+        ORDER_TERMINAL_SIGNAL, /* which the command has had already, if it shares the group */
+        ORDER_TIME_OUT,
+    } kind;
+    int signal;
+};
+
+/* To the launcher. The outcome is sent only with the last. */
+struct news {
+    enum {
+        NEWS_STARTED,
+        NEWS_STOPPED,
+        NEWS_ENDED
+    } kind;
+    int signal;
+    struct run_outcome outcome;
+};
+
+/* broker.c: the broker's process. */
+_Noreturn void broker_main(struct plan *plan, int control);
+
+/* sweep.c: for a subreaper. The first returns how many processes it signalled. */
+unsigned sweep_terminate(void);
+/* Kills and reaps until none of the run's processes is left. */
+void sweep_kill(void);
+bool sweep_finds_children(void);
+
+#endif

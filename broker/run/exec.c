@@ -1,0 +1,92 @@
+/* exec. It cannot be done for the caller, so it is decided and then proceeds. Landlock stands
+ * behind the verdict on the file; behind a command rule, nothing does. */
+#include "broker/run/route.h"
+
+#include <string.h>
+
+#include "common/scope.h"
+
+static void announce(struct services *services, pid_t thread)
+{
+    services->announced[services->announcements++ % ANNOUNCED_MAX] = thread;
+}
+
+static bool take_announcement(struct services *services, pid_t thread)
+{
+    bool found = false;
+    for (size_t i = 0; i < ANNOUNCED_MAX; i++)
+        found |= atomic_compare_exchange_strong(&services->announced[i], &(int){thread}, 0);
+    return found;
+}
+
+/* Whether the filter traps every exec, even one that the channel has allowed. */
+static bool traps_all(const struct services *services)
+{
+    return services->judge.strict || policy_has_command_rules(services->judge.policy);
+}
+
+static char **split_arguments(const struct request *request)
+{
+    char *row = (char *)request->data;
+    size_t count = 0;
+    for (size_t i = 0; i < request->size; i++)
+        count += !row[i];
+    char **arguments = memory_new((count + 1) * sizeof *arguments);
+    for (size_t i = 0; i < count; row += strlen(row) + 1)
+        arguments[i++] = row;
+    return arguments;
+}
+
+static struct verdict decide(struct services *services, const struct request *request,
+                             const struct place *place, const char **target)
+{
+    struct verdict verdict = files_decide(&services->files, place, OP_READ, CHANGE_CONTENT, target);
+    if (!verdict.allowed)
+        return verdict;
+    AUTO_FREE char **arguments = split_arguments(request);
+    struct question question = {
+        .op = OP_EXEC,
+        .path = place->path,
+        .name = request->target[0].path,
+        .arguments = arguments,
+    };
+    return judge_decide(&services->judge, &question);
+}
+
+static struct answer decide_readable(struct services *services, const struct request *request,
+                                     bool announced)
+{
+    AUTO_PLACE struct place place = PLACE_INIT;
+    AUTO_RWLOCK pthread_rwlock_t *lock = scope_lock_shared(&services->files.names);
+    int error =
+        place_resolve(request->caller, &request->target[0], place_how(request->flags), &place);
+    if (error == EACCES && !place.other_process && !traps_all(services))
+        return answer_proceed();
+    if (error || !place.exists)
+        return answer_errno(error ? error : ENOENT);
+    if (!S_ISREG(place.status.st_mode) || !(place.status.st_mode & 0111))
+        return answer_errno(S_ISLNK(place.status.st_mode) ? ELOOP : EACCES);
+
+    const char *target;
+    struct verdict verdict = decide(services, request, &place, &target);
+    if (!verdict.allowed || !announced)
+        judge_record(&services->judge, caller_identity(request->caller), OP_EXEC, target, NULL,
+                     verdict);
+    return verdict.allowed ? answer_proceed() : answer_errno(EACCES);
+}
+
+struct answer exec_decide(struct services *services, const struct request *request)
+{
+    pid_t thread = caller_thread(request->caller);
+    bool announced = request->trapped && take_announcement(services, thread);
+    if (request->unreadable && !announced && traps_all(services))
+        return judge_refuse_unreadable(&services->judge, request);
+    struct answer answer =
+        request->unreadable ? answer_proceed() : decide_readable(services, request, announced);
+    if (answer.kind != ANSWER_PROCEED)
+        return answer;
+    if (!request->trapped && traps_all(services))
+        announce(services, thread);
+    caller_await_deliveries(request->caller);
+    return answer;
+}

@@ -1,0 +1,190 @@
+/* The launcher stands where the command would have: in the shell's job, with its signals, its
+ * stops and its exit status. */
+#include "broker/run/control.h"
+
+#include <poll.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <time.h>
+
+#include "common/scope.h"
+
+enum {
+    /* After a timeout, how long the broker has to end the run before it is ended itself. */
+    PATIENCE_MS = (GRACE_SECONDS + 3) * 1000,
+    NAP_MAX_MS = 60000,
+};
+
+struct launcher {
+    int control;
+    int signals;
+    pid_t broker;
+    uint64_t deadline; /* 0 for none */
+    bool timed_out;
+    bool had_interrupt;
+    bool started;
+};
+
+static uint64_t now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+static void give_order(const struct launcher *launcher, struct order order)
+{
+    send(launcher->control, &order, sizeof order, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+/* The terminal signals a whole process group; but on a hangup, only the session's leader. */
+static void forward_signal(struct launcher *launcher)
+{
+    struct signalfd_siginfo info;
+    if (read(launcher->signals, &info, sizeof info) != sizeof info || info.ssi_signo == SIGCHLD)
+        return;
+    int number = (int)info.ssi_signo;
+    bool to_group = info.ssi_code == SI_KERNEL && number != SIGALRM &&
+                    !((number == SIGHUP || number == SIGCONT) && getsid(0) == getpid());
+    launcher->had_interrupt |= to_group && number == SIGINT;
+    give_order(launcher, (struct order){to_group ? ORDER_TERMINAL_SIGNAL : ORDER_SIGNAL, number});
+}
+
+/* The shell learns of the command's stop through the launcher's. SIGCONT is then forwarded. */
+static void stop_as_command_did(int number)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    (void)raise(number);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+}
+
+static void pass_deadline(struct launcher *launcher)
+{
+    if (launcher->timed_out)
+        kill(launcher->broker, SIGKILL);
+    give_order(launcher, (struct order){.kind = ORDER_TIME_OUT});
+    launcher->timed_out = true;
+    launcher->deadline = now_ms() + PATIENCE_MS;
+}
+
+static int time_left(const struct launcher *launcher)
+{
+    uint64_t now = now_ms();
+    if (!launcher->deadline)
+        return -1;
+    uint64_t left = launcher->deadline > now ? launcher->deadline - now : 0;
+    return left > NAP_MAX_MS ? NAP_MAX_MS : (int)left;
+}
+
+/* False if the broker died without a last word. */
+static bool supervise(struct launcher *launcher, struct news *news)
+{
+    for (;;) {
+        struct pollfd watched[] = {{launcher->signals, POLLIN, 0}, {launcher->control, POLLIN, 0}};
+        poll(watched, COUNT_OF(watched), time_left(launcher));
+        if (time_left(launcher) == 0)
+            pass_deadline(launcher);
+        if (watched[0].revents) {
+            forward_signal(launcher);
+            continue;
+        }
+        ssize_t size = watched[1].revents ? recv(launcher->control, news, sizeof *news, 0) : -1;
+        if (size == 0 || (size > 0 && news->kind == NEWS_ENDED))
+            return size > 0;
+        if (size > 0 && news->kind == NEWS_STOPPED)
+            stop_as_command_did(news->signal);
+        launcher->started |= size > 0;
+    }
+}
+
+static void conclude_without_broker(const struct launcher *launcher, struct plan *plan, int status,
+                                    struct run_outcome *outcome)
+{
+    sweep_kill();
+    outcome->started = launcher->started;
+    outcome->status = launcher->timed_out ? STATUS_TIMED_OUT : STATUS_REFUSED;
+    failure_set(&outcome->failure, "the broker died (%s), so the run was ended",
+                WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it exited");
+    if (outcome->started)
+        free(record_finish(plan->record, &(struct record_ending){.status = outcome->status}));
+}
+
+static void see_through(struct launcher *launcher, struct plan *plan, struct run_outcome *outcome)
+{
+    AUTO_FREE struct news *news = memory_new(sizeof *news);
+    int status = 0;
+    bool ended = supervise(launcher, news);
+    if (ended) {
+        *outcome = news->outcome;
+        outcome->interrupted = launcher->had_interrupt && outcome->signal == SIGINT;
+        plan_clean_up(plan, outcome->started);
+    }
+    waitpid(launcher->broker, &status, 0);
+    if (!ended) {
+        conclude_without_broker(launcher, plan, status, outcome);
+        plan_clean_up(plan, outcome->started);
+    }
+}
+
+/* From here on every signal is read, not delivered, so that none can skip the cleaning up. */
+static void take_signals(struct plan *plan, sigset_t *all)
+{
+    struct sigaction previous;
+    sigfillset(all);
+    sigprocmask(SIG_BLOCK, all, &plan->signal_mask);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &previous);
+    plan->ignores_children = previous.sa_handler == SIG_IGN;
+    sigaction(SIGURG, NULL, &previous);
+    plan->ignores_urgent = previous.sa_handler == SIG_IGN;
+}
+
+static bool start_broker(struct launcher *launcher, struct plan *plan, struct failure *failure)
+{
+    int ends[2];
+    if (prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 ||
+        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return failure_set(failure, "cannot start the broker: %s", strerror(errno));
+    launcher->control = ends[0];
+    AUTO_FD int theirs = ends[1];
+    if (plan->record)
+        record_flush(plan->record);
+    launcher->broker = fork();
+    if (launcher->broker == 0) {
+        close(launcher->control);
+        close(launcher->signals);
+        broker_main(plan, theirs);
+    }
+    return launcher->broker > 0 ||
+           failure_set(failure, "cannot start the broker: %s", strerror(errno));
+}
+
+void run_launch(const struct run_options *options, struct run_outcome *outcome)
+{
+    __attribute__((cleanup(plan_free))) struct plan plan = {.options = options};
+    *outcome = (struct run_outcome){.status = STATUS_REFUSED};
+    if (!plan_check(&plan, outcome))
+        return;
+
+    sigset_t all;
+    take_signals(&plan, &all);
+    AUTO_FD int signals = signalfd(-1, &all, SFD_CLOEXEC);
+    struct launcher launcher = {.control = -1, .signals = signals};
+    if (signals < 0)
+        failure_set(&outcome->failure, "cannot watch for signals: %s", strerror(errno));
+    if (signals < 0 || !plan_prepare(&plan, &outcome->failure) ||
+        !start_broker(&launcher, &plan, &outcome->failure)) {
+        plan_clean_up(&plan, false);
+    } else {
+        if (options->command)
+            inheritance_release(&plan.inheritance);
+        launcher.deadline = options->timeout_ms ? now_ms() + options->timeout_ms : 0;
+        see_through(&launcher, &plan, outcome);
+    }
+    scope_close(&launcher.control);
+}

@@ -1,0 +1,104 @@
+/* Calls that name another process. The name is in a register, which the caller cannot change while
+ * it waits, so a call on one of the run's own may proceed. Signals come here only below Landlock
+ * ABI 6. */
+#include "broker/run/route.h"
+
+#include <fcntl.h>
+#include <sys/syscall.h>
+
+#include "broker/caller/process.h"
+#include "common/scope.h"
+
+enum {
+    IOPRIO_PROCESS = 1
+};
+
+struct broadcast {
+    pid_t group; /* 0 for every process but the sender */
+    pid_t sender;
+    int signal;
+};
+
+static struct answer refuse(struct services *services, const struct request *request, pid_t pid,
+                            bool harmless)
+{
+    AUTO_FREE char *target = memory_format("%s(%d)", call_form_of(request->syscall)->name, pid);
+    return judge_refuse(&services->judge, request->caller, OP_CALL, target,
+                        verdict_fixed("a process outside the run", harmless), EPERM);
+}
+
+static struct answer proceed_if_own(struct services *services, const struct request *request,
+                                    pid_t pid, bool harmless)
+{
+    if (pid <= 0)
+        return answer_errno(EINVAL);
+    if (process_is_descendant(pid))
+        return answer_proceed();
+    struct process_kin kin;
+    return process_read_kin(pid, &kin) ? refuse(services, request, pid, harmless)
+                                       : answer_errno(ESRCH);
+}
+
+static bool signal_member(pid_t pid, const struct process_kin *kin, void *context)
+{
+    const struct broadcast *broadcast = context;
+    if (broadcast->group ? kin->group != broadcast->group : pid == broadcast->sender)
+        return false;
+    /* The sender comes last: its death would end this call. */
+    return pid == broadcast->sender || kill(pid, broadcast->signal) == 0;
+}
+
+/* A group may hold the launcher and the user's pipeline, so the broker signals the run's share. */
+static struct answer signal_group(const struct request *request, pid_t pid)
+{
+    struct broadcast broadcast = {
+        .sender = caller_identity(request->caller)->pid,
+        .signal = (int)request->raw[1],
+    };
+    pid_t own_group = getpgid(broadcast.sender);
+    if (broadcast.signal < 0 || broadcast.signal >= NSIG || pid == INT_MIN)
+        return answer_errno(pid == INT_MIN ? ESRCH : EINVAL);
+    broadcast.group = pid == 0 ? own_group : pid == -1 ? 0 : -pid;
+    if (pid == 0 && own_group <= 0)
+        return answer_errno(EPERM);
+    unsigned reached = process_visit_confined(signal_member, &broadcast);
+    if (broadcast.group && broadcast.group == own_group)
+        kill(broadcast.sender, broadcast.signal);
+    return answer_errno(reached ? 0 : ESRCH);
+}
+
+static struct answer set_owner(struct services *services, const struct request *request)
+{
+    int command = (int)request->raw[1];
+    pid_t owner = (pid_t)request->raw[2];
+    if (command == F_SETOWN_EX)
+        return judge_refuse(
+            &services->judge, request->caller, OP_CALL, "F_SETOWN_EX",
+            verdict_fixed("this kernel cannot keep its signals inside the run", false), EPERM);
+    if (command != F_SETOWN || owner == INT_MIN)
+        return answer_errno(EINVAL);
+    /* A group that one of the run's processes leads holds no others. */
+    return owner ? proceed_if_own(services, request, abs(owner), false) : answer_proceed();
+}
+
+struct answer processes_signal(struct services *services, const struct request *request)
+{
+    pid_t pid = (pid_t)request->raw[0];
+    if (request->syscall == SYS_fcntl)
+        return set_owner(services, request);
+    if (request->syscall == SYS_kill && pid <= 0)
+        return signal_group(request, pid);
+    return proceed_if_own(services, request, pid,
+                          request->syscall == SYS_kill && !(int)request->raw[1]);
+}
+
+struct answer processes_adjust(struct services *services, const struct request *request)
+{
+    if (request->syscall != SYS_setpriority && request->syscall != SYS_ioprio_set)
+        return proceed_if_own(services, request, (pid_t)request->raw[0], false);
+    int one_process = request->syscall == SYS_setpriority ? PRIO_PROCESS : IOPRIO_PROCESS;
+    pid_t who = (pid_t)request->raw[1];
+    if ((int)request->raw[0] == one_process)
+        return who < 0 ? answer_errno(ESRCH) : proceed_if_own(services, request, who, false);
+    return refuse(services, request, who, false);
+}

@@ -1,0 +1,210 @@
+/* The directories of a run: choosing them, making them, removing them. */
+#include "broker/run/plan.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+#include "broker/run/state.h"
+#include "common/path.h"
+#include "common/scope.h"
+
+static const char LIBRARY[] = "libpostern-preload.so";
+
+/* The real path that `path` will have once it is made. NULL if it could not be made, or written. */
+static char *future_real_path(const char *path)
+{
+    char *real = realpath(path, NULL);
+    if (real && access(real, W_OK | X_OK) != 0)
+        scope_replace(&real, NULL);
+    if (real || errno != ENOENT || strcmp(path, "/") == 0)
+        return real;
+    AUTO_FREE char *parent = path_parent(path);
+    AUTO_FREE char *base = future_real_path(parent);
+    return base && path_last(path)[0] ? path_join(base, path_last(path))
+                                      : scope_take((void *)&base);
+}
+
+static char *choose_temporary(struct failure *failure)
+{
+    const char *wanted = state_variable("TMPDIR");
+    AUTO_FREE char *base = wanted && access(wanted, W_OK | X_OK) == 0 ? realpath(wanted, NULL)
+                                                                      : realpath("/tmp", NULL);
+    uint64_t random;
+    if (!base || getrandom(&random, sizeof random, 0) != sizeof random) {
+        failure_set(failure, "cannot choose a temporary directory: %s", strerror(errno));
+        return NULL;
+    }
+    AUTO_FREE char *name = memory_format("postern-%010" PRIx64, random >> 24);
+    return path_join(base, name);
+}
+
+/* Recognisable by the workspace's name, and told apart by a hash (FNV-1a) of its path. */
+static char *cache_name(const char *workspace)
+{
+    uint64_t hash = 0xcbf29ce484222325;
+    for (const char *byte = workspace; *byte; byte++)
+        hash = (hash ^ (unsigned char)*byte) * 0x100000001b3;
+    AUTO_FREE char *label = memory_copy_part(path_last(workspace), 32);
+    for (char *byte = label; *byte; byte++)
+        if (!isalnum((unsigned char)*byte))
+            *byte = '_';
+    return memory_format("postern/%s-%016" PRIx64, label, hash);
+}
+
+/* With nowhere to keep it, the cache lasts for the run. */
+static char *choose_cache(const struct places *places)
+{
+    const char *wanted = state_variable("XDG_CACHE_HOME");
+    AUTO_FREE char *named = wanted ? memory_copy(wanted) : path_join(places->home, ".cache");
+    AUTO_FREE char *base = future_real_path(named);
+    AUTO_FREE char *name = cache_name(places->workspace);
+    return base ? path_join(base, name) : path_join(places->temporary, "cache");
+}
+
+/* Beside the program in a build tree; under the same prefix once installed. */
+static char *find_preload(struct failure *failure)
+{
+    AUTO_FREE char *program = realpath("/proc/self/exe", NULL);
+    AUTO_FREE char *directory = path_parent(program ? program : "/");
+    AUTO_FREE char *relative = path_join(directory, "../lib/postern");
+    const char *const candidates[] = {directory, relative, PKGLIBDIR};
+    for (size_t i = 0; i < COUNT_OF(candidates); i++) {
+        AUTO_FREE char *path = path_join(candidates[i], LIBRARY);
+        if (access(path, R_OK) == 0)
+            return realpath(path, NULL);
+    }
+    failure_set(failure, "cannot find %s in %s or %s", LIBRARY, directory, PKGLIBDIR);
+    return NULL;
+}
+
+/* A file with rules in it must not be passed over in silence. */
+static bool check_marker(const char *path, struct failure *failure)
+{
+    char text[64] = "";
+    AUTO_FD int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    ssize_t size = fd < 0 ? -1 : read(fd, text, sizeof text);
+    if (size >= 0 && size < (ssize_t)sizeof text && strspn(text, "{} \t\r\n") == (size_t)size)
+        return true;
+    return failure_set(failure, "%s: policy files are not supported yet; give its rules as flags",
+                       path);
+}
+
+static char *find_workspace(const char *start, struct failure *failure)
+{
+    AUTO_FREE char *directory = memory_copy(start);
+    for (;; scope_replace(&directory, path_parent(directory))) {
+        AUTO_FREE char *marker = path_join(directory, "postern.json");
+        struct stat status;
+        /* Anyone can leave a file in /tmp. */
+        if (lstat(marker, &status) == 0 && stat(directory, &status) == 0 &&
+            !(status.st_mode & S_ISVTX))
+            return check_marker(marker, failure) ? scope_take((void *)&directory) : NULL;
+        if (strcmp(directory, "/") == 0)
+            return memory_copy(start);
+    }
+}
+
+bool places_choose(struct places *places, const char *directory, struct failure *failure)
+{
+    places->home = state_home();
+    if (!places->home)
+        return failure_set(failure, "there is no home directory; set HOME to an absolute path");
+    if (!(places->workspace = find_workspace(directory, failure)) ||
+        !(places->state = state_directory(failure)) ||
+        !(places->temporary = choose_temporary(failure)) ||
+        !(places->preload = find_preload(failure)))
+        return false;
+    places->cache = choose_cache(places);
+    return true;
+}
+
+static bool make_directories(struct places *places, const char *path)
+{
+    if (mkdir(path, 0700) != 0) {
+        if (errno != ENOENT)
+            return errno == EEXIST;
+        AUTO_FREE char *parent = path_parent(path);
+        if (!make_directories(places, parent))
+            return false;
+        if (mkdir(path, 0700) != 0)
+            return errno == EEXIST;
+    }
+    strings_add(&places->made, memory_copy(path));
+    return true;
+}
+
+static bool make_temporary(struct places *places)
+{
+    AUTO_FREE char *parent = path_parent(places->temporary);
+    AUTO_FD int fd = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0 || mkdirat(fd, path_last(places->temporary), 0700) != 0)
+        return false;
+    places->temporary_parent = scope_take_fd(&fd);
+    return true;
+}
+
+/* The loader splits LD_PRELOAD at spaces and colons, and has no way to quote them. */
+static bool give_preload_a_plain_name(struct places *places, struct failure *failure)
+{
+    if (!strpbrk(places->preload, " :$"))
+        return true;
+    AUTO_FREE char *link = path_join(places->temporary, ".preload.so");
+    if (strpbrk(link, " :$") || symlink(places->preload, link) != 0)
+        return failure_set(failure, "%s cannot be preloaded: its path has a space, a colon or a $",
+                           places->preload);
+    scope_replace(&places->preload, scope_take((void *)&link));
+    return true;
+}
+
+static bool make_all(struct places *places, struct failure *failure)
+{
+    if (!make_directories(places, places->state))
+        return failure_set(failure,
+                           "cannot make %s: %s; set XDG_STATE_HOME to a writable directory",
+                           places->state, strerror(errno));
+    if (!make_temporary(places))
+        return failure_set(failure, "cannot make %s: %s", places->temporary, strerror(errno));
+    if (!make_directories(places, places->cache))
+        return failure_set(failure, "cannot make %s: %s", places->cache, strerror(errno));
+    /* The cache is granted, so a symlink left there would be a grant for wherever it leads. */
+    AUTO_FREE char *real = realpath(places->cache, NULL);
+    if (!real || strcmp(real, places->cache) != 0)
+        return failure_set(failure, "%s must not be, or lie under, a symlink", places->cache);
+    return give_preload_a_plain_name(places, failure);
+}
+
+bool places_make(struct places *places, struct failure *failure)
+{
+    mode_t mask = umask(077);
+    bool made = make_all(places, failure);
+    umask(mask);
+    return made;
+}
+
+void places_remove_temporary(struct places *places)
+{
+    if (places->temporary_parent >= 0)
+        remove_tree(places->temporary_parent, path_last(places->temporary));
+    scope_close(&places->temporary_parent);
+}
+
+void places_unmake(const struct places *places)
+{
+    for (size_t i = places->made.count; i-- > 0;)
+        rmdir(places->made.items[i]);
+}
+
+void places_free(struct places *places)
+{
+    free(places->home);
+    free(places->workspace);
+    free(places->state);
+    free(places->temporary);
+    free(places->cache);
+    free(places->preload);
+    strings_clear(&places->made);
+}

@@ -1,0 +1,138 @@
+#include "broker/run/plan.h"
+
+#include <string.h>
+#include <sys/socket.h>
+
+#include "broker/run/canary.h"
+#include "broker/run/state.h"
+#include "common/linux/abi.h"
+#include "common/path.h"
+#include "common/scope.h"
+
+bool run_is_nested(void)
+{
+    AUTO_FD int channel = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, CHANNEL_PROTOCOL);
+    return channel >= 0;
+}
+
+static bool check_machine(struct plan *plan, struct run_outcome *outcome)
+{
+    if (run_is_nested())
+        return failure_set(&outcome->failure,
+                           "already inside a postern run, and runs cannot be nested; "
+                           "run the command directly");
+    backstop_probe(&plan->support);
+    outcome->shortfall = plan->support.shortfalls[0];
+    return !outcome->shortfall;
+}
+
+static bool add_rules(struct plan *plan, const char *directory, struct failure *failure)
+{
+    for (size_t i = 0; i < plan->options->rule_count; i++) {
+        struct rule rule = plan->options->rules[i];
+        if (!rule.directory)
+            rule.directory = directory;
+        if (!policy_add(plan->policy, &rule, failure))
+            return false;
+    }
+    return true;
+}
+
+/* A log that is a pipe or a terminal has nothing to protect. */
+static char *log_to_protect(const char *path, const char *directory)
+{
+    if (!path || path_within(path, "/dev") || path_within(path, "/proc"))
+        return NULL;
+    return path[0] == '/' ? memory_copy(path) : path_join(directory, path);
+}
+
+static bool load_policy(struct plan *plan, const char *directory, struct failure *failure)
+{
+    const struct places *places = &plan->places;
+    AUTO_FREE char *account_home = state_account_home();
+    AUTO_FREE char *log_copy = log_to_protect(plan->options->log_path, directory);
+    struct layout layout = {
+        .home = places->home,
+        .account_home = account_home,
+        .configuration_home = state_variable("XDG_CONFIG_HOME"),
+        .workspace = places->workspace,
+        .read_only = plan->options->read_only,
+        .state = places->state,
+        .temporary = places->temporary,
+        .cache = places->cache,
+        .preload = places->preload,
+        .log_copy = log_copy,
+        .terminals = &plan->inheritance.terminals,
+    };
+    plan->policy = policy_new(places->home);
+    if (!add_rules(plan, directory, failure) || !policy_seal(plan->policy, &layout, failure))
+        return false;
+    plan->reads = plan->options->strict || policy_strict_reason(plan->policy) ? READS_STRICT
+                  : plan->options->forward_reads                              ? READS_FORWARDED
+                                                                              : READS_IN_ADVANCE;
+    return true;
+}
+
+static bool open_record(struct plan *plan, struct failure *failure)
+{
+    struct record_options options = {
+        .state_directory = plan->places.state,
+        .copy_path = plan->options->log_path,
+        .home = plan->places.home,
+        .workspace = plan->places.workspace,
+        .command = plan->options->command,
+        .strict = plan->reads == READS_STRICT,
+    };
+    plan->record = record_open(&options, failure);
+    return plan->record;
+}
+
+bool plan_check(struct plan *plan, struct run_outcome *outcome)
+{
+    struct failure *failure = &outcome->failure;
+    plan->places.temporary_parent = -1;
+    if (!check_machine(plan, outcome) || !inheritance_survey(&plan->inheritance, failure))
+        return false;
+    AUTO_FREE char *directory = plan->options->command ? getcwd(NULL, 0) : memory_copy("/");
+    if (!directory)
+        return failure_set(failure, "cannot find the current directory: %s", strerror(errno));
+    return places_choose(&plan->places, directory, failure) &&
+           load_policy(plan, directory, failure);
+}
+
+bool plan_prepare(struct plan *plan, struct failure *failure)
+{
+    if (!places_make(&plan->places, failure))
+        return false;
+    if (!plan->options->command)
+        return true;
+    if (!open_record(plan, failure))
+        return false;
+    environment_build(plan);
+    return true;
+}
+
+void plan_clean_up(struct plan *plan, bool started)
+{
+    places_remove_temporary(&plan->places);
+    if (started) {
+        record_prune(plan->record);
+        return;
+    }
+    if (plan->record)
+        record_discard(plan->record);
+    for (size_t i = 0; i < plan->places.made.count; i++)
+        if (strcmp(plan->places.made.items[i], plan->places.state) == 0)
+            canary_uproot(plan->places.state);
+    places_unmake(&plan->places);
+}
+
+void plan_free(struct plan *plan)
+{
+    if (plan->record)
+        record_free(plan->record);
+    policy_free(plan->policy);
+    places_free(&plan->places);
+    inheritance_free(&plan->inheritance);
+    strings_clear(&plan->environment);
+}

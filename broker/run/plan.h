@@ -1,0 +1,76 @@
+/* Everything that is settled before the broker starts. */
+#ifndef POSTERN_RUN_PLAN_H
+#define POSTERN_RUN_PLAN_H
+
+#include <signal.h>
+#include <sys/resource.h>
+
+#include "broker/record/record.h"
+#include "broker/run/run.h"
+
+/* The descriptors that postern was started with. */
+struct inheritance {
+    int *passed;
+    size_t passed_count;
+    int *writable;
+    size_t writable_count;
+    struct strings terminals;
+    unsigned withheld; /* datagram sockets */
+};
+
+struct places {
+    char *home;
+    char *workspace;
+    char *state;
+    char *temporary;
+    char *cache;
+    char *preload;
+    int temporary_parent; /* once it has been made */
+    struct strings made;  /* other directories made for this run, outermost first */
+};
+
+struct plan {
+    const struct run_options *options;
+    struct support support;
+    struct inheritance inheritance;
+    struct places places;
+    struct policy *policy;
+    enum reads reads;
+    struct record *record;
+    struct strings environment;
+
+    /* As postern found them, for the command. */
+    sigset_t signal_mask;
+    bool ignores_children;
+    bool ignores_urgent;
+    struct rlimit descriptor_limit;
+};
+
+/* plan.c. Checks the machine and loads the policy, and makes nothing on disk. */
+bool plan_check(struct plan *plan, struct run_outcome *outcome);
+/* Makes the directories, the log and the environment. */
+bool plan_prepare(struct plan *plan, struct failure *failure);
+/* Removes the temporary directory, and if the command never started, all else that was made. */
+void plan_clean_up(struct plan *plan, bool started);
+void plan_free(struct plan *plan);
+
+/* places.c */
+bool places_choose(struct places *places, const char *directory, struct failure *failure);
+bool places_make(struct places *places, struct failure *failure);
+void places_remove_temporary(struct places *places);
+void places_unmake(const struct places *places);
+void places_free(struct places *places);
+
+/* remove.c. Follows no symlink. */
+void remove_tree(int parent, const char *name);
+
+/* inheritance.c */
+bool inheritance_survey(struct inheritance *inheritance, struct failure *failure);
+/* Lets go of all but stderr, so that only the command holds a pipe open. */
+void inheritance_release(const struct inheritance *inheritance);
+void inheritance_free(struct inheritance *inheritance);
+
+/* environment.c */
+void environment_build(struct plan *plan);
+
+#endif

@@ -1,0 +1,21 @@
+/* Starting the command: a confined thread forks it, it confines itself further and flies the
+ * canary, and only then does the broker let it exec. */
+#ifndef POSTERN_RUN_START_H
+#define POSTERN_RUN_START_H
+
+#include "broker/run/canary.h"
+#include "broker/run/route.h"
+
+struct command {
+    pid_t pid;
+    int reports; /* a socket that exec closes */
+};
+
+/* On success the child waits for start_release(). Otherwise the outcome says why. */
+bool start_confined(const struct plan *plan, struct services *services, struct doors *doors,
+                    struct command *command, struct run_outcome *outcome);
+void start_release(const struct command *command);
+/* Once the child has exited: the errno with which its exec failed, or 0. */
+int start_exec_error(const struct command *command);
+
+#endif

@@ -1,0 +1,36 @@
+#include "broker/run/state.h"
+
+#include <pwd.h>
+
+#include "common/memory.h"
+#include "common/path.h"
+#include "common/scope.h"
+
+const char *state_variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && value[0] == '/' ? value : NULL;
+}
+
+char *state_account_home(void)
+{
+    const struct passwd *account = getpwuid(geteuid());
+    return account && account->pw_dir[0] == '/' ? memory_copy(account->pw_dir) : NULL;
+}
+
+char *state_home(void)
+{
+    const char *home = state_variable("HOME");
+    return home ? memory_copy(home) : state_account_home();
+}
+
+char *state_directory(struct failure *failure)
+{
+    const char *base = state_variable("XDG_STATE_HOME");
+    if (base)
+        return path_join(base, "postern");
+    AUTO_FREE char *home = state_home();
+    if (!home)
+        failure_set(failure, "there is no home directory; set HOME to an absolute path");
+    return home ? path_join(home, ".local/state/postern") : NULL;
+}
