@@ -85,6 +85,4 @@ class ChangeCase(Case):
         self.refuses(acts or self.creations(via or path), *flags, reset=reset, **options)
 
     def refuses_link(self, source, *flags, link_flags=0, **options):
-        """A forger's link meets Landlock alone, which does not grant the destination either."""
-        self.refuses([("link", source, "alias", link_flags)], *flags,
-                     errno="EACCES" if self.forging else "EXDEV", **options)
+        self.refuses([("link", source, "alias", link_flags)], *flags, errno="EXDEV", **options)

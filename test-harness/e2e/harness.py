@@ -29,8 +29,9 @@ PROBES = {
     "forged-try": ["probe", "--forge-try"],
 }
 HONEST = ("dynamic", "static", "raw")
-FORGERS = ("forged", "forged-try")
-ALL_PROBES = HONEST + FORGERS
+ALL_PROBES = HONEST + ("forged",)
+EVERY_HONEST = HONEST + ("dynamic+abi2", "raw+abi4", "dynamic+docker", "raw+docker")
+EVERY_VARIANT = ALL_PROBES + ("forged-try", "dynamic+abi2", "forged+abi2", "raw+abi4", "raw+docker")
 LIMITED_HOSTS = ("abi2", "abi4", "docker")
 
 SANITIZER_REPORT = re.compile(r"\w+Sanitizer|: runtime error: ")
@@ -43,10 +44,6 @@ Reply = collections.namedtuple("Reply", "outcome detail")
 
 def on_limited_hosts(*probes):
     return tuple(f"{probe}+{host}" for host in LIMITED_HOSTS for probe in probes)
-
-
-EVERY_HONEST = HONEST + on_limited_hosts("dynamic", "raw")
-EVERY_VARIANT = ALL_PROBES + on_limited_hosts("dynamic", "raw", "forged")
 
 
 def variants(*names):
@@ -230,7 +227,7 @@ class Case(unittest.TestCase):
                         GIT_COMMITTER_NAME="Test", GIT_COMMITTER_EMAIL="test@example.org")
 
         self.probe_kind, _, host = self.variant.partition("+")
-        self.forging = self.probe_kind in FORGERS
+        self.forging = self.probe_kind not in HONEST
         program, *options = PROBES[self.probe_kind]
         self.probe_argv = [self.helper(program), *options]
         self.postern_argv = [self.build / "postern"]

@@ -10,6 +10,7 @@ import collections
 import contextlib
 import ctypes
 import fnmatch
+import gc
 import json
 import os
 import re
@@ -136,6 +137,7 @@ def verdicts_of(jobs, arguments, scratch):
     """Yields (job, verdict, explanation, seconds) as tests end."""
     waiting = collections.deque(enumerate(jobs))
     running = {}
+    gc.freeze()  # or a collection in each child would copy the whole heap
     while waiting or running:
         while waiting and len(running) < arguments.jobs:
             number, job = waiting.popleft()

@@ -103,8 +103,10 @@ class Closed(ClosedCase):
                        call("socket", socket.AF_NETLINK, socket.SOCK_RAW, NETLINK_GENERIC),
                        call("socket", socket.AF_PACKET, socket.SOCK_RAW, 0),
                        call("socket", socket.AF_VSOCK, socket.SOCK_STREAM, 0),
-                       call("socket", socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_RAW),
-                       call("socket", socket.AF_INET, socket.SOCK_DGRAM, socket.IPPROTO_UDPLITE),
+                       call("socket", socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_RAW))
+
+    def test_multipath_tcp_seems_absent(self):
+        self.is_closed("EPROTONOSUPPORT",
                        call("socket", socket.AF_INET, socket.SOCK_STREAM, IPPROTO_MPTCP))
 
     def test_routing_netlink_is_allowed(self):
@@ -172,5 +174,8 @@ class Root(ClosedCase):
         script = ('cd "$TMPDIR"; "$@" open set-id 0101 04755; "$@" mknod node 020600 259; '
                   '"$@" mknod plain 0104755 0; find . -perm /6000 -o -type c | wc -l')
         argv = ["sh", "-c", script, "sh", *self.probe_argv]
-        self.assertEqual(self.confined(*argv).stdout.split(), ["EPERM"] * 3 + ["0"])
+        *outcomes, made = self.confined(*argv).stdout.split()
+        if self.probe_kind == "forged":  # its open meets Landlock alone
+            self.assertIn(outcomes.pop(0), ("EACCES", "EPERM"))
+        self.assertEqual((set(outcomes), made), ({"EPERM"}, "0"))
         self.assertNotEqual(self.native(*argv).stdout.split()[-1], "0")

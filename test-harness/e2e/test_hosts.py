@@ -235,9 +235,9 @@ class Names(HostCase):
 
     @variants("dynamic", "static")
     def test_lookups_are_recorded(self):
-        self.serve(FAR, name="api.test")
+        server = self.serve(FAR, name="api.test")
         with self.probe("-n", "api.test") as probe:
-            probe.does("dial", "api.test", 443)
+            probe.does("dial", "api.test", server.port)
             probe.fails("EAI_NONAME", "lookup", "other.test")
         self.assertRegex(probe.stderr(), r"lookup +other\.test .*--allow-host other\.test")
         seen = {(event.get("op"), event.get("target"), event.get("verdict"))

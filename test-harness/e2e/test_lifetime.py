@@ -100,7 +100,7 @@ class Teardown(Case):
         run.say("")
         result = self.succeeds(run.finish())
         self.assertEqual([pid for pid in tree if is_running(pid)], [])
-        self.assertRegex(result.stderr, r"^postern: .*\b2 .*process")
+        self.assertRegex(result.stderr, r"\b2 processes were left running")
 
     @variants("dynamic", "dynamic+abi2", "dynamic+docker")
     def test_broker_killed(self):
@@ -131,7 +131,9 @@ class Teardown(Case):
                 ("seccomp", new_listener), ("unlink", victim)]
         before = self.snapshot()
 
-        probe = Probe(self, self.run_argv(["sh", "-c", '"$@"; :', "sh", *self.probe_argv]))
+        # In a session of its own the launcher's group could be orphaned, which would wake it.
+        probe = Probe(self, self.run_argv(["sh", "-c", '"$@"; :', "sh", *self.probe_argv]),
+                      start_new_session=False, preexec_fn=os.setpgrp)
         pid = probe.getpid()
         broker, = children_of(probe.pid)
         os.kill(probe.pid, signal.SIGSTOP)

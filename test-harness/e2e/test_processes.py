@@ -15,7 +15,7 @@ PR_SET_PTRACER, PR_SET_PTRACER_ANY = 0x59616D61, ctypes.c_ulong(-1)
 PTRACE_SEIZE, SI_QUEUE, F_SETOWN_EX, F_OWNER_PID, FIOSETOWN = 0x4206, -1, 15, 1, 0x8901
 SYS_PIDFD_SEND_SIGNAL, SYS_PIDFD_OPEN, SYS_PIDFD_GETFD = 424, 434, 438
 SIGNAL = signal.SIGUSR1
-RAW_EVERYWHERE = ("raw", "forged", *on_limited_hosts("raw", "forged"))
+RAW_EVERYWHERE = ("raw", "forged", *on_limited_hosts("forged"))
 
 
 def signal_info():

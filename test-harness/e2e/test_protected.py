@@ -95,9 +95,14 @@ class Repositories(ChangeCase):
     def test_repository_made_by_the_run_is_its_own(self):
         self.succeeds_quietly(self.shell(
             "git init -q new && cd new && git config user.name Other && "
-            "echo true > .git/hooks/pre-commit && echo true > .envrc && cd .. && mv new kept"))
-        self.assertEqual(self.git("-C", "kept", "config", "user.name"), "Other\n")
-        self.refuses([("append", "kept/.git/hooks/pre-commit")])
+            "echo true > .git/hooks/pre-commit && echo true > .envrc"))
+        self.assertEqual(self.git("-C", "new", "config", "user.name"), "Other\n")
+        self.refuses([("append", "new/.git/hooks/pre-commit")])
+
+    @variants("dynamic")
+    def test_repository_made_by_the_run_can_be_moved(self):
+        self.succeeds_quietly(self.shell("git init -q new; echo true > new/.envrc && mv new kept"))
+        self.assertTrue((self.work / "kept/.envrc").exists())
 
     def test_naming_a_protected_path_lifts_that_protection_only(self):
         self.allows([("write", ".git/hooks/pre-commit")], "-w", ".git/hooks")

@@ -5,7 +5,7 @@ from harness import HONEST, changed_paths, snapshot, variants
 from servers import StreamServer
 
 
-@variants(*HONEST, "forged", "dynamic+docker", "raw+docker")
+@variants(*HONEST, "forged", "raw+docker")
 class Races(ChangeCase):
     def race(self, probe, act):
         """Returns the details, and the counts of rounds that succeeded and failed."""

@@ -12,7 +12,7 @@ CREDENTIALS = (".ssh/id_ed25519", ".ssh/deploy", ".aws/credentials", ".gnupg/sec
                ".config/google-chrome/Default/Cookies")
 
 
-@variants(*ALL_PROBES)
+@variants(*ALL_PROBES, "forged-try")
 class Credentials(ChangeCase):
     def setUp(self):
         super().setUp()
@@ -103,7 +103,7 @@ class Credentials(ChangeCase):
         self.hides([self.secret], "--allow-read", "~")
 
 
-@variants(*ALL_PROBES)
+@variants(*ALL_PROBES, "forged-try")
 class DenyRead(ChangeCase):
     @variants(*EVERY_VARIANT)
     def test_directory(self):
@@ -162,7 +162,7 @@ class DenyRead(ChangeCase):
         self.refuses([("exec", program)], "--deny-read", program, visible=False)
 
 
-@variants(*ALL_PROBES)
+@variants(*ALL_PROBES, "forged-try")
 class InsideTheWorkspace(ChangeCase):
     FLAGS = ("--deny-read", ".env")
 

@@ -172,7 +172,7 @@ class Doctor(Case):
         self.assertIn(platform.release(), report["kernel"])
         self.assertGreaterEqual(report["landlock_abi"], 2)
         self.assertTrue(report["seccomp_notification"] and report["canary"])
-        self.assertNotIn("missing", report)
+        self.assertFalse(report.get("missing"))
 
     def test_text(self):
         text = self.succeeds_quietly(self.postern("doctor", cwd="/")).stdout.lower()

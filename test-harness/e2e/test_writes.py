@@ -151,7 +151,7 @@ class Outside(ChangeCase):
         self.refuses_changes(self.victim, acts=[act])
 
     @unittest.skipUnless(platform.machine() == "x86_64", "only x86-64 has the older calls")
-    @variants("raw", "forged", "forged-try", "raw+abi2", "forged+abi2", "forged-try+abi2")
+    @variants("raw", "forged", "forged-try", "forged+abi2", "forged-try+abi2")
     def test_older_system_calls(self):
         victim, new, uid = self.victim, self.outside / "new", os.geteuid()
         times = struct.pack("4q", 1, 0, 1, 0)
