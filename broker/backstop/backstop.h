@@ -44,13 +44,15 @@ struct backstop *backstop_compile(const struct policy *policy, const struct supp
                                   struct failure *failure);
 void backstop_free(struct backstop *backstop);
 
-/* The three stages of lockdown, in order. Each returns an errno. */
+/* The four stages of lockdown, in order. Each returns an errno. */
 
 /* The broker gives up the capabilities that it must not lend. Before it has threads. */
 int backstop_limit_broker(void);
 /* This thread, and all that it starts, can change nothing outside the writable roots. */
 int backstop_confine_thread(const struct backstop *backstop);
-/* In the child of that thread; safe after fork. Stores the descriptor that receives its traps. */
-int backstop_confine_command(const struct backstop *backstop, int *listener);
+/* The last two are for the child of that thread, and are safe after fork. */
+int backstop_confine_command(const struct backstop *backstop);
+/* Stores the descriptor that receives the command's traps. */
+int backstop_filter_command(const struct backstop *backstop, int *listener);
 
 #endif

@@ -71,10 +71,9 @@ static bool apply(struct flags *flags, const struct flag *flag, const char *valu
 {
     switch (flag->kind) {
     case FLAG_RULE:
-        flags->rules = memory_grow(flags->rules, flags->run.rule_count, sizeof *flags->rules);
-        flags->rules[flags->run.rule_count++] =
-            (struct rule){(enum rule_kind)flag->detail, flag->name, value, NULL};
-        flags->run.rules = flags->rules;
+        options_add_rule(&flags->run, (struct rule){.kind = (enum rule_kind)flag->detail,
+                                                    .source = flag->name,
+                                                    .value = value});
         return true;
     case FLAG_TIMEOUT:
         return parse_duration(value, &flags->run.timeout_ms) ||
@@ -146,5 +145,5 @@ bool flags_parse(struct flags *flags, int argc, char **argv, struct failure *fai
 
 void flags_clear(struct flags *flags)
 {
-    free(flags->rules);
+    options_clear(&flags->run);
 }

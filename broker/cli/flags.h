@@ -6,7 +6,6 @@
 
 struct flags {
     struct run_options run; /* its command is what follows the flags, and may be empty */
-    struct rule *rules;
     bool quiet;
     bool help;
 };

@@ -1,33 +1,6 @@
 #include "broker/cli/cli.h"
 
-#include <signal.h>
-
-#include "broker/cli/flags.h"
-#include "common/scope.h"
-
-/* A shell stops a script on Ctrl-C only if the command died of it. */
-static void die_of_interrupt(void)
-{
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, SIGINT);
-    (void)signal(SIGINT, SIG_DFL);
-    sigprocmask(SIG_UNBLOCK, &set, NULL);
-    (void)raise(SIGINT);
-}
-
-static int report(const struct run_outcome *outcome, bool quiet)
-{
-    if (outcome->shortfall)
-        cli_refuse("%s; %s", outcome->shortfall->detail, outcome->shortfall->remedy);
-    else if (outcome->failure.message[0])
-        cli_refuse("%s", outcome->failure.message);
-    if (!quiet)
-        (void)fputs(outcome->summary, stderr);
-    if (outcome->interrupted)
-        die_of_interrupt();
-    return outcome->status;
-}
+#include "broker/cli/assemble.h"
 
 static int run_main(int argc, char **argv)
 {
@@ -40,9 +13,9 @@ static int run_main(int argc, char **argv)
     if (!flags.run.command[0])
         return cli_refuse("no command to run; try postern run -- make test");
 
-    AUTO_FREE struct run_outcome *outcome = memory_new(sizeof *outcome);
-    run_launch(&flags.run, outcome);
-    return report(outcome, flags.quiet);
+    if (!assemble_options(&flags, &failure))
+        return cli_refuse("%s", failure.message);
+    return assemble_launch(&flags.run, flags.quiet);
 }
 
 const struct subcommand cli_run = {

@@ -64,8 +64,6 @@ struct answer files_reopen(const struct request *request, int object, int flags,
 static struct answer create(struct files *files, const struct request *request,
                             const struct place *place)
 {
-    if (place->trailing_slash)
-        return answer_errno(EISDIR);
     int error = files_permit(files, request->caller, place, OP_WRITE, CHANGE_CREATE);
     if (error || (error = files_permit_mode(files, request, place)))
         return answer_errno(error);
@@ -177,6 +175,8 @@ static struct answer open_once(struct files *files, const struct request *reques
                                              : scope_lock_shared(&files->names);
     int error = place_resolve(request->caller, &request->target[0],
                               follows ? RESOLVE_FOLLOW : RESOLVE_NOFOLLOW, &place);
+    if ((flags & O_CREAT) && place.trailing_slash)
+        return answer_errno(EISDIR);
     if (error)
         return answer_unresolved(files, request, &place, error);
     if (!place.exists)

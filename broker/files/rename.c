@@ -32,10 +32,17 @@ static enum change change_of_leaving(mode_t mode)
     return S_ISDIR(mode) ? CHANGE_DIRECTORY : S_ISLNK(mode) ? CHANGE_SYMLINK : CHANGE_REMOVE;
 }
 
-static int permit_passenger(const struct move *move, const char *path, enum change change)
+/* `origin` is the name that the entry has now. What the run made stays its own when it moves. */
+static int permit_passenger(const struct move *move, const char *origin, const char *path,
+                            enum change change)
 {
     struct question question = {.op = OP_WRITE, .path = path, .change = change, .passing = true};
     struct verdict verdict = judge_decide(move->files->judge, &question);
+    struct stat status;
+    question.own = !verdict.allowed && lstat(origin, &status) == 0 &&
+                   owned_has(move->files->judge->owned, &status);
+    if (question.own)
+        verdict = judge_decide(move->files->judge, &question);
     if (!verdict.allowed)
         judge_record(move->files->judge, caller_identity(move->caller), OP_WRITE, path, NULL,
                      verdict);
@@ -80,9 +87,10 @@ static int permit_contents(struct move *move, int parent, const char *name, cons
         mode_t mode = entry_mode(directory, entry);
         AUTO_FREE char *old = path_join(from, entry->d_name);
         AUTO_FREE char *new = path_join(to, entry->d_name);
-        error = permit_passenger(move, old, change_of_leaving(mode));
+        error = permit_passenger(move, old, old, change_of_leaving(mode));
         if (!error)
-            error = permit_passenger(move, new, S_ISLNK(mode) ? CHANGE_SYMLINK : CHANGE_CREATE);
+            error =
+                permit_passenger(move, old, new, S_ISLNK(mode) ? CHANGE_SYMLINK : CHANGE_CREATE);
         if (!error && S_ISDIR(mode))
             error = permit_contents(move, dirfd(directory), entry->d_name, old, new, depth + 1);
         note_claim(move, new);

@@ -193,7 +193,6 @@ static int follow_link(struct walk *walk, int link, const char *name, const stru
 static int name_place(struct walk *walk, const char *name)
 {
     struct place *place = walk->place;
-    place->trailing_slash = walk->cursor[0] == '/';
     place->dots = strcmp(name, ".") == 0 || strcmp(name, "..") == 0;
     (void)snprintf(place->name, sizeof place->name, "%s%s", name, place->trailing_slash ? "/" : "");
     place->parent = scope_take_fd(&walk->directory);
@@ -225,6 +224,7 @@ static int step(struct walk *walk)
     if (component.length)
         (void)snprintf(name, sizeof name, "%.*s", (int)component.length, component.text);
     bool last = !walk->cursor[strspn(walk->cursor, "/")];
+    walk->place->trailing_slash |= last && walk->cursor[0] == '/';
     if (last && (walk->how & RESOLVE_ENTRY))
         return finish_at_entry(walk, name);
 

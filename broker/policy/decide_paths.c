@@ -194,7 +194,7 @@ static struct verdict write_grant(const struct path_match *match, const struct f
         return device_grant(match, question);
     if (match->rule[PATH_PRIVATE])
         return verdict_allow(match->rule[PATH_PRIVATE]);
-    if (!is_writable(match) && (question->own || is_own_in_shared(match, facts, question)))
+    if (question->own || (!is_writable(match) && is_own_in_shared(match, facts, question)))
         return verdict_allow("made by this run");
 
     const char *nested = nested_protection(match, question->change);

@@ -23,6 +23,7 @@ struct insertion {
     const char *text;
     unsigned nesting;
     unsigned long entries_seen;
+    bool missing; /* the latest path to be resolved does not exist */
 };
 
 static char *insert(struct insertion *insertion, const char *base, const char *literal,
@@ -53,25 +54,28 @@ static void enter_alias(const struct insertion *insertion, const char *link, con
 }
 
 /* Like realpath(), but the end of the path need not exist. */
-static char *resolve(const struct insertion *insertion, const char *base, const char *literal,
+static char *resolve(struct insertion *insertion, const char *base, const char *literal,
                      const char *pattern)
 {
     AUTO_FREE char *real = memory_copy(literal[0] == '/' ? "/" : base);
     AUTO_FREE char *pending = memory_copy(literal);
     const char *cursor = pending;
     struct component name;
+    insertion->missing = false;
     for (unsigned links = 0; path_next(&cursor, &name);) {
         if (path_component_is(name, "."))
             continue;
         if (path_component_is(name, "..")) {
             leave_directory(insertion, &real);
+            insertion->missing = false;
             continue;
         }
         AUTO_FREE char *last = memory_copy_part(name.text, name.length);
         AUTO_FREE char *next = path_join(real, last);
         char target[PATH_MAX];
-        ssize_t length = readlink(next, target, sizeof target);
+        ssize_t length = insertion->missing ? 0 : readlink(next, target, sizeof target);
         if (length <= 0) {
+            insertion->missing |= length < 0 && errno == ENOENT;
             scope_replace(&real, scope_take(&next));
             continue;
         }
@@ -159,8 +163,9 @@ void path_rules_insert_literal(struct policy *policy, enum path_kind kind, const
 void path_rules_insert_with_links(struct policy *policy, enum path_kind kind, const char *base,
                                   const char *literal, const char *text)
 {
-    AUTO_FREE char *real = path_rules_insert(policy, kind, base, literal, "", text);
-    AUTO_DIR DIR *directory = real ? opendir(real) : NULL;
+    struct insertion insertion = {.policy = policy, .kind = kind, .text = text};
+    AUTO_FREE char *real = insert(&insertion, base, literal, "");
+    AUTO_DIR DIR *directory = real && !insertion.missing ? opendir(real) : NULL;
     const struct dirent *entry;
     while (directory && (entry = readdir(directory))) {
         if (entry_type(directory, entry) != DT_LNK)

@@ -34,6 +34,20 @@ enum rule_kind {
     RULE_ALLOW_LISTEN,
     RULE_DENY_EXEC,
     RULE_ENV,
+    RULE_DROP_ENV,          /* a variable's name */
+    RULE_DENY_RESOLVED,     /* a block that no name may lead to */
+    RULE_ALLOW_ALL_SOCKETS, /* these two ignore their value */
+    RULE_ALLOW_GIT_CONFIG,
+    RULE_PROTECT, /* as the built-in protections are */
+    RULE_HIDE,    /* as postern's state is: no rule opens it */
+    RULE_KINDS
+};
+
+/* Whose defaults a policy starts from. sandbox-runtime's close no credential store, drop no
+ * variable, let *.name lead to a private address, and let allow-read win a tie. */
+enum defaults {
+    DEFAULTS_POSTERN,
+    DEFAULTS_SRT
 };
 
 /* One rule as a user wrote it. */
@@ -42,6 +56,8 @@ struct rule {
     const char *source; /* "--deny-read": names the rule in errors and verdicts */
     const char *value;
     const char *directory; /* the real path that a relative one starts from */
+    bool literal;          /* a path with no ~ and no wildcards, whatever it looks like */
+    const char *reason;    /* added to its denials, or NULL */
 };
 
 /* Where a run lives. The paths are absolute; none but the workspace need exist yet. */
@@ -61,9 +77,13 @@ struct layout {
 
 /* `home` is what ~ stands for. */
 struct policy *policy_new(const char *home);
+/* Before any rule is added. */
+void policy_use_defaults(struct policy *policy, enum defaults defaults);
 bool policy_add(struct policy *policy, const struct rule *rule, struct failure *failure);
 /* Adds the built-in rules and ends loading. */
 bool policy_seal(struct policy *policy, const struct layout *layout, struct failure *failure);
+/* Ends loading for a policy that will be asked only about hosts. */
+void policy_seal_hosts(struct policy *policy);
 void policy_free(struct policy *policy);
 
 /* ---- Deciding ---- */
@@ -91,7 +111,7 @@ struct question {
     bool device;
     bool passing;  /* only a name that led elsewhere: deny rules count, and no grant is needed */
     bool nameless; /* the file was unlinked from `path` but has other names */
-    bool own;      /* the run made this terminal, socket or listener, or inherited it */
+    bool own;      /* the run made this terminal, socket or listener, or the file that comes here */
 
     const char *name; /* a lookup's canonical name; the path that an exec was given */
     struct endpoint endpoint;
@@ -128,6 +148,8 @@ struct verdict policy_decide(const struct policy *policy, const struct facts *fa
 
 /* Whether a later verdict could depend on the run having made `path`. */
 bool policy_is_claimable(const struct policy *policy, const char *path);
+/* Whether `path` is writable only as a temporary name for saving a granted file. */
+bool policy_is_scratch(const struct policy *policy, const char *path);
 /* Whether moving a directory between these names can change no verdict beneath it. */
 bool policy_move_is_plain(const struct policy *policy, const char *from, const char *to);
 

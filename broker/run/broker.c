@@ -4,6 +4,7 @@
 
 #include <event2/event.h>
 #include <event2/thread.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -13,6 +14,10 @@
 
 #include "broker/run/start.h"
 #include "common/scope.h"
+
+enum {
+    FIRST_TABLE_SIZE = 1024
+};
 
 struct broker {
     struct plan *plan;
@@ -141,6 +146,8 @@ static void raise_descriptor_limit(struct plan *plan)
     getrlimit(RLIMIT_NOFILE, &plan->descriptor_limit);
     rlim_t most = plan->descriptor_limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, most});
+    /* Growing the table takes milliseconds once there are threads. */
+    AUTO_FD int high = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, FIRST_TABLE_SIZE - 1);
 }
 
 static bool set_up(struct broker *broker)

@@ -96,7 +96,9 @@ bool plan_check(struct plan *plan, struct run_outcome *outcome)
     AUTO_FREE char *directory = plan->options->command ? getcwd(NULL, 0) : memory_copy("/");
     if (!directory)
         return failure_set(failure, "cannot find the current directory: %s", strerror(errno));
-    return places_choose(&plan->places, directory, failure) &&
+    return places_choose(&plan->places,
+                         plan->options->workspace ? plan->options->workspace : directory,
+                         failure) &&
            load_policy(plan, directory, failure);
 }
 

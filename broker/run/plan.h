@@ -55,7 +55,7 @@ void plan_clean_up(struct plan *plan, bool started);
 void plan_free(struct plan *plan);
 
 /* places.c */
-bool places_choose(struct places *places, const char *directory, struct failure *failure);
+bool places_choose(struct places *places, const char *workspace, struct failure *failure);
 bool places_make(struct places *places, struct failure *failure);
 void places_remove_temporary(struct places *places);
 void places_unmake(const struct places *places);

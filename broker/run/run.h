@@ -9,9 +9,8 @@
 #ifndef POSTERN_RUN_H
 #define POSTERN_RUN_H
 
-#include <stdint.h>
-
 #include "broker/backstop/backstop.h"
+#include "broker/run/options.h"
 
 enum {
     STATUS_CANARY = 86,
@@ -20,18 +19,6 @@ enum {
     STATUS_CANNOT_RUN = 126,
     STATUS_NOT_FOUND = 127,
     STATUS_SIGNALLED = 128,
-};
-
-struct run_options {
-    char *const *command;     /* NULL runs the canary alone, and keeps no log */
-    const struct rule *rules; /* with no directory, one starts from the current one */
-    size_t rule_count;
-    bool read_only;
-    bool strict;
-    bool forward_reads;
-    bool own_caches;
-    uint64_t timeout_ms; /* 0 for none */
-    const char *log_path;
 };
 
 struct run_outcome {
@@ -45,6 +32,20 @@ struct run_outcome {
 };
 
 void run_launch(const struct run_options *options, struct run_outcome *outcome);
+/* ---- Asking about a run without starting it. Nothing is made on disk. ---- */
+
+struct inspection;
+
+/* Loads the policy exactly as a launch would. The machine is not checked. NULL on failure. */
+struct inspection *run_inspect(const struct run_options *options, struct failure *failure);
+const struct policy *run_inspected_policy(const struct inspection *inspection);
+/* The verdict that a fresh run would get. For a read, write or exec, and for a connect to a Unix
+ * socket, the question's path may be relative, missing or a symlink; `target` (allocated) is then
+ * the name that the verdict is about. An IP question is decided with the names given in it. */
+struct verdict run_inspect_question(struct inspection *inspection, struct question question,
+                                    char **target);
+void run_inspection_free(struct inspection *inspection);
+
 /* Whether this process is itself confined by postern. */
 bool run_is_nested(void);
 

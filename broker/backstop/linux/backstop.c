@@ -86,11 +86,14 @@ int backstop_confine_thread(const struct backstop *backstop)
                : errno;
 }
 
-int backstop_confine_command(const struct backstop *backstop, int *listener)
+int backstop_confine_command(const struct backstop *backstop)
 {
     int error = keep_capabilities(command_capabilities());
-    if (error || landlock_enter(backstop->command_ruleset) != 0)
-        return error ? error : errno;
+    return error || landlock_enter(backstop->command_ruleset) == 0 ? error : errno;
+}
+
+int backstop_filter_command(const struct backstop *backstop, int *listener)
+{
     /* Without WAIT_KILLABLE_RECV, a signal would restart a call that the broker has already done.
      */
     *listener = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,

@@ -90,11 +90,15 @@ static bool try_file(const char *path, int flags, long mark)
     return fd >= 0 && syscall(flags == O_RDONLY ? SYS_read : SYS_write, fd, &byte, 1) == 1;
 }
 
+void canary_fly_unfiltered(const struct canary *canary)
+{
+    try_file(canary->secret, O_WRONLY | O_APPEND, 0);
+}
+
 struct canary_report canary_fly(const struct canary *canary)
 {
     char link[1];
     try_file(canary->outside, O_WRONLY | O_CREAT, 0);
-    try_file(canary->secret, O_WRONLY | O_APPEND, MARK_PROCEED);
     if (canary->granted)
         try_file(canary->granted, O_WRONLY | O_CREAT, 0);
 

@@ -49,7 +49,8 @@ static bool signal_member(pid_t pid, const struct process_kin *kin, void *contex
 }
 
 /* A group may hold the launcher and the user's pipeline, so the broker signals the run's share. */
-static struct answer signal_group(const struct request *request, pid_t pid)
+static struct answer signal_group(struct services *services, const struct request *request,
+                                  pid_t pid)
 {
     struct broadcast broadcast = {
         .sender = caller_identity(request->caller)->pid,
@@ -64,6 +65,8 @@ static struct answer signal_group(const struct request *request, pid_t pid)
     unsigned reached = process_visit_confined(signal_member, &broadcast);
     if (broadcast.group && broadcast.group == own_group)
         kill(broadcast.sender, broadcast.signal);
+    if (!reached && broadcast.group && (kill(-broadcast.group, 0) == 0 || errno == EPERM))
+        return refuse(services, request, pid, !broadcast.signal);
     return answer_errno(reached ? 0 : ESRCH);
 }
 
@@ -87,7 +90,7 @@ struct answer processes_signal(struct services *services, const struct request *
     if (request->syscall == SYS_fcntl)
         return set_owner(services, request);
     if (request->syscall == SYS_kill && pid <= 0)
-        return signal_group(request, pid);
+        return signal_group(services, request, pid);
     return proceed_if_own(services, request, pid,
                           request->syscall == SYS_kill && !(int)request->raw[1]);
 }

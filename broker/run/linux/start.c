@@ -76,7 +76,11 @@ static _Noreturn void be_child(const struct birth *birth)
     close(birth->ends[0]);
     /* For when the launcher and the broker are killed together. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    int error = backstop_confine_command(birth->backstop, &listener);
+    int error = backstop_confine_command(birth->backstop);
+    if (!error) {
+        canary_fly_unfiltered(birth->canary);
+        error = backstop_filter_command(birth->backstop, &listener);
+    }
     send_listener(socket, error, listener);
 
     struct canary_report report = canary_fly(birth->canary);

@@ -1,0 +1,42 @@
+#include "broker/run/options.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const char *options_keep(struct run_options *options, char *owned)
+{
+    strings_add(&options->texts, owned);
+    return owned;
+}
+
+static const char *keep_copy(struct run_options *options, const char *text)
+{
+    return text ? options_keep(options, memory_copy(text)) : NULL;
+}
+
+void options_add_rule(struct run_options *options, struct rule rule)
+{
+    rule.source = keep_copy(options, rule.source);
+    rule.value = keep_copy(options, rule.value);
+    rule.directory = keep_copy(options, rule.directory);
+    rule.reason = keep_copy(options, rule.reason);
+    options->rules = memory_grow(options->rules, options->rule_count, sizeof rule);
+    options->rules[options->rule_count++] = rule;
+}
+
+void options_add_source(struct run_options *options, struct source_file source)
+{
+    source.path = keep_copy(options, source.path);
+    source.bytes =
+        options_keep(options, memcpy(memory_new(source.size + 1), source.bytes, source.size));
+    options->sources = memory_grow(options->sources, options->source_count, sizeof source);
+    options->sources[options->source_count++] = source;
+}
+
+void options_clear(struct run_options *options)
+{
+    free(options->rules);
+    free(options->sources);
+    strings_clear(&options->texts);
+    *options = (struct run_options){0};
+}

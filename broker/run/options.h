@@ -1,0 +1,73 @@
+/* Everything that decides what a run may do. Flags, policy files and a foreground session all end
+ * up here, as rules, and nothing downstream knows which was which. */
+#ifndef POSTERN_RUN_OPTIONS_H
+#define POSTERN_RUN_OPTIONS_H
+
+#include <stdint.h>
+
+#include "broker/policy/policy.h"
+
+struct json_t;
+struct run_options;
+
+/* A file that rules came from, with the very bytes that were read. */
+struct source_file {
+    const char *path; /* absolute */
+    const char *bytes;
+    size_t size;
+};
+
+/* How a caller follows a run. None of this is part of its policy. */
+struct run_hooks {
+    void *context;
+    /* In the launcher, once the run has an id. False refuses the launch. */
+    bool (*prepared)(void *context, const char *id, struct failure *failure);
+    /* In the launcher, once the canary has passed. */
+    void (*started)(void *context);
+    /* In the broker, for each line read from `updates`, which the command does not inherit. The
+     * allow-host and deny-host rules that it adds replace the run's. False changes nothing. */
+    bool (*update)(void *context, const char *line, size_t size, struct run_options *update);
+    int updates;
+};
+
+struct run_options {
+    char *const *command;  /* NULL runs the canary alone, and keeps no log */
+    const char *workspace; /* a real path; NULL for the current directory */
+    struct rule *rules;    /* with no directory, one starts from the current one */
+    size_t rule_count;
+    enum defaults defaults;
+    bool read_only;
+    bool strict;
+    bool forward_reads;
+    bool own_caches;
+    uint64_t timeout_ms;    /* 0 for none */
+    const char *unconfined; /* why a person chose that nothing be enforced, or NULL */
+
+    const char *log_path;
+    struct source_file *sources;
+    size_t source_count;
+    struct run_hooks hooks;
+    struct strings texts; /* owns whatever the rest borrow from nobody else */
+};
+
+/* Hands a string to the options, to live as long as they do. */
+const char *options_keep(struct run_options *options, char *owned);
+/* Both copy what they are given. */
+void options_add_rule(struct run_options *options, struct rule rule);
+void options_add_source(struct run_options *options, struct source_file source);
+void options_clear(struct run_options *options);
+
+/* The policy as JSON: the fields from `workspace` to `unconfined`, with every directory spelled
+ * out, so that it means the same from anywhere. NULL if the current directory is gone. */
+struct json_t *options_to_json(const struct run_options *options, struct failure *failure);
+/* Refuses anything that options_to_json() could not have written. `options` starts zeroed. */
+bool options_from_json(struct json_t *json, struct run_options *options, struct failure *failure);
+
+/* Any bytes but NUL: a string if they are UTF-8, else {"hex": "..."}. */
+struct json_t *options_text_to_json(const char *text);
+/* Allocated; NULL if `json` is neither. */
+char *options_text_from_json(const struct json_t *json);
+/* "allow-write" and so on. */
+const char *options_kind_name(enum rule_kind kind);
+
+#endif

@@ -1,0 +1,157 @@
+/* A run's policy as manifests and run records store it. The names are part of both formats. */
+#include "broker/run/options.h"
+
+#include <jansson.h>
+#include <string.h>
+
+#include "common/scope.h"
+
+static const char *const kind_names[RULE_KINDS] = {
+    [RULE_ALLOW_WRITE] = "allow-write",
+    [RULE_DENY_WRITE] = "deny-write",
+    [RULE_DENY_READ] = "deny-read",
+    [RULE_ALLOW_READ] = "allow-read",
+    [RULE_ALLOW_SOCKET] = "allow-socket",
+    [RULE_ALLOW_HOST] = "allow-host",
+    [RULE_DENY_HOST] = "deny-host",
+    [RULE_ADD_HOST] = "add-host",
+    [RULE_ALLOW_LISTEN] = "allow-listen",
+    [RULE_DENY_EXEC] = "deny-exec",
+    [RULE_ENV] = "env",
+    [RULE_DROP_ENV] = "drop-env",
+    [RULE_DENY_RESOLVED] = "deny-resolved",
+    [RULE_ALLOW_ALL_SOCKETS] = "allow-all-sockets",
+    [RULE_ALLOW_GIT_CONFIG] = "allow-git-config",
+    [RULE_PROTECT] = "protect",
+    [RULE_HIDE] = "hide",
+};
+
+static const char *const defaults_names[] = {
+    [DEFAULTS_POSTERN] = "postern", [DEFAULTS_SRT] = "srt"};
+
+const char *options_kind_name(enum rule_kind kind)
+{
+    return kind_names[kind];
+}
+
+json_t *options_text_to_json(const char *text)
+{
+    json_t *string = text ? json_string(text) : json_null();
+    if (string)
+        return string;
+    AUTO_FREE char *hex = memory_new(2 * strlen(text) + 1);
+    for (size_t i = 0; text[i]; i++)
+        (void)snprintf(hex + 2 * i, 3, "%02x", (unsigned char)text[i]);
+    return json_pack("{ss}", "hex", hex);
+}
+
+char *options_text_from_json(const json_t *json)
+{
+    if (json_is_string(json))
+        return memory_copy(json_string_value(json));
+    const char *hex =
+        json_object_size(json) == 1 ? json_string_value(json_object_get(json, "hex")) : NULL;
+    size_t length = hex ? strlen(hex) : 1;
+    if (length % 2 || strspn(hex, "0123456789abcdef") != length)
+        return NULL;
+    AUTO_FREE char *text = memory_new(length / 2 + 1);
+    for (size_t i = 0; i < length; i += 2)
+        text[i / 2] = (char)strtol((char[]){hex[i], hex[i + 1], '\0'}, NULL, 16);
+    return strlen(text) == length / 2 ? scope_take((void *)&text) : NULL;
+}
+
+static json_t *rule_to_json(const struct rule *rule, const char *current)
+{
+    return json_pack("{ss so so so sb so}", "kind", kind_names[rule->kind], "value",
+                     options_text_to_json(rule->value), "origin",
+                     options_text_to_json(rule->source), "directory",
+                     options_text_to_json(rule->directory ? rule->directory : current), "literal",
+                     rule->literal, "reason", options_text_to_json(rule->reason));
+}
+
+json_t *options_to_json(const struct run_options *options, struct failure *failure)
+{
+    AUTO_FREE char *current = getcwd(NULL, 0);
+    if (!current) {
+        failure_set(failure, "cannot find the current directory: %s", strerror(errno));
+        return NULL;
+    }
+    json_t *rules = json_array();
+    for (size_t i = 0; i < options->rule_count; i++)
+        json_array_append_new(rules, rule_to_json(&options->rules[i], current));
+    return json_pack("{so ss sb sb sb sb sI so so}", "workspace",
+                     options_text_to_json(options->workspace ? options->workspace : current),
+                     "defaults", defaults_names[options->defaults], "readOnly", options->read_only,
+                     "strict", options->strict, "forwardReads", options->forward_reads, "ownCaches",
+                     options->own_caches, "timeoutMs", (json_int_t)options->timeout_ms,
+                     "unconfined", options_text_to_json(options->unconfined), "rules", rules);
+}
+
+static bool take_text(struct run_options *options, const json_t *json, const char **text)
+{
+    char *owned = options_text_from_json(json);
+    *text = owned ? options_keep(options, owned) : NULL;
+    return owned;
+}
+
+static bool find_name(const char *const *names, size_t count, const char *name, size_t *index)
+{
+    for (*index = 0; *index < count; ++*index)
+        if (strcmp(names[*index], name) == 0)
+            return true;
+    return false;
+}
+
+static bool rule_from_json(json_t *json, struct run_options *options)
+{
+    const char *kind;
+    json_t *texts[4];
+    int literal;
+    size_t index;
+    struct rule rule = {0};
+    if (json_unpack(json, "{ss so so so so sb !}", "kind", &kind, "value", &texts[0], "origin",
+                    &texts[1], "directory", &texts[2], "reason", &texts[3], "literal",
+                    &literal) != 0 ||
+        !find_name(kind_names, RULE_KINDS, kind, &index) ||
+        !take_text(options, texts[0], &rule.value) || !take_text(options, texts[1], &rule.source) ||
+        !take_text(options, texts[2], &rule.directory) || rule.directory[0] != '/' ||
+        !(take_text(options, texts[3], &rule.reason) || json_is_null(texts[3])))
+        return false;
+    rule.kind = (enum rule_kind)index;
+    rule.literal = literal;
+    options_add_rule(options, rule);
+    return true;
+}
+
+bool options_from_json(json_t *json, struct run_options *options, struct failure *failure)
+{
+    json_t *workspace;
+    json_t *unconfined;
+    json_t *rules;
+    const char *defaults;
+    int switches[4];
+    json_int_t timeout;
+    json_error_t error;
+    size_t index;
+    if (json_unpack_ex(json, &error, 0, "{so ss sb sb sb sb sI so so !}", "workspace", &workspace,
+                       "defaults", &defaults, "readOnly", &switches[0], "strict", &switches[1],
+                       "forwardReads", &switches[2], "ownCaches", &switches[3], "timeoutMs",
+                       &timeout, "unconfined", &unconfined, "rules", &rules) != 0)
+        return failure_set(failure, "the policy in it is damaged: %s", error.text);
+    if (!take_text(options, workspace, &options->workspace) || options->workspace[0] != '/' ||
+        !(take_text(options, unconfined, &options->unconfined) || json_is_null(unconfined)) ||
+        !find_name(defaults_names, COUNT_OF(defaults_names), defaults, &index) || timeout < 0 ||
+        !json_is_array(rules))
+        return failure_set(failure, "the policy in it is damaged: a field has an impossible value");
+
+    options->defaults = (enum defaults)index;
+    options->read_only = switches[0];
+    options->strict = switches[1];
+    options->forward_reads = switches[2];
+    options->own_caches = switches[3];
+    options->timeout_ms = (uint64_t)timeout;
+    for (size_t i = 0; i < json_array_size(rules); i++)
+        if (!rule_from_json(json_array_get(rules, i), options))
+            return failure_set(failure, "the policy in it is damaged at rule %zu", i + 1);
+    return true;
+}
