@@ -10,4 +10,16 @@ bool assemble_options(struct flags *flags, struct failure *failure);
 /* Runs the command, reports as `postern run` does, and returns the exit status. */
 int assemble_launch(const struct run_options *options, bool quiet);
 
+/* Starts the command in the background, prints the run's id, and returns the exit status. */
+int assemble_detach(const struct run_options *options, bool quiet);
+
+/* ---- The steps of assemble_options() ---- */
+
+/* Applies the named session's snapshot, if there is one, and says whether there was. */
+bool assemble_foreground(struct flags *flags, bool *mirrored, struct failure *failure);
+/* Applies -p, or if `discover` is set, a trusted postern.json found here or above. */
+bool assemble_settings(struct flags *flags, bool discover, struct failure *failure);
+/* Applies --allow-unsandboxed, then holds the result against --manifest. */
+bool assemble_manifest(struct flags *flags, struct failure *failure);
+
 #endif

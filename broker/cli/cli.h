@@ -13,6 +13,18 @@ struct subcommand {
 extern const struct subcommand cli_run;
 extern const struct subcommand cli_log;
 extern const struct subcommand cli_doctor;
+extern const struct subcommand cli_init;
+extern const struct subcommand cli_trust;
+extern const struct subcommand cli_check;
+extern const struct subcommand cli_why;
+extern const struct subcommand cli_foreground;
+extern const struct subcommand cli_ps;
+extern const struct subcommand cli_output;
+extern const struct subcommand cli_wait;
+extern const struct subcommand cli_stop;
+extern const struct subcommand cli_rerun;
+extern const struct subcommand cli_plan;
+extern const struct subcommand cli_srt;
 
 /* Prints "postern: ..." on stderr as one line, with control characters escaped. Returns 125. */
 int cli_refuse(const char *format, ...) __attribute__((format(printf, 1, 2)));

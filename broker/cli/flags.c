@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* For a rule, `detail` is its kind. For the rest it is the offset of their field. */
 enum flag_kind {
-    FLAG_SWITCH, /* `detail` is the offset of a bool */
-    FLAG_RULE,   /* `detail` is the rule's kind */
-    FLAG_TIMEOUT,
-    FLAG_LOG,
-    FLAG_POLICY,
+    FLAG_RULE,
+    FLAG_SWITCH,
+    FLAG_DURATION,
+    FLAG_TEXT,
 };
 
 static const struct flag {
@@ -17,27 +17,37 @@ static const struct flag {
     char letter;
     enum flag_kind kind;
     size_t detail;
+    unsigned group;
 } known_flags[] = {
-    {"--allow-write", 'w', FLAG_RULE, RULE_ALLOW_WRITE},
-    {"--deny-write", 0, FLAG_RULE, RULE_DENY_WRITE},
-    {"--deny-read", 0, FLAG_RULE, RULE_DENY_READ},
-    {"--allow-read", 0, FLAG_RULE, RULE_ALLOW_READ},
-    {"--allow-host", 'n', FLAG_RULE, RULE_ALLOW_HOST},
-    {"--deny-host", 0, FLAG_RULE, RULE_DENY_HOST},
-    {"--add-host", 0, FLAG_RULE, RULE_ADD_HOST},
-    {"--allow-socket", 0, FLAG_RULE, RULE_ALLOW_SOCKET},
-    {"--allow-listen", 0, FLAG_RULE, RULE_ALLOW_LISTEN},
-    {"--deny-exec", 0, FLAG_RULE, RULE_DENY_EXEC},
-    {"--env", 'e', FLAG_RULE, RULE_ENV},
-    {"--read-only", 0, FLAG_SWITCH, offsetof(struct flags, run.read_only)},
-    {"--strict", 0, FLAG_SWITCH, offsetof(struct flags, run.strict)},
-    {"--forward-reads", 0, FLAG_SWITCH, offsetof(struct flags, run.forward_reads)},
-    {"--own-caches", 0, FLAG_SWITCH, offsetof(struct flags, run.own_caches)},
-    {"--quiet", 'q', FLAG_SWITCH, offsetof(struct flags, quiet)},
-    {"--help", 'h', FLAG_SWITCH, offsetof(struct flags, help)},
-    {"--timeout", 0, FLAG_TIMEOUT, 0},
-    {"--log", 0, FLAG_LOG, 0},
-    {"--policy", 'p', FLAG_POLICY, 0},
+    {"--allow-write", 'w', FLAG_RULE, RULE_ALLOW_WRITE, 0},
+    {"--deny-write", 0, FLAG_RULE, RULE_DENY_WRITE, 0},
+    {"--deny-read", 0, FLAG_RULE, RULE_DENY_READ, 0},
+    {"--allow-read", 0, FLAG_RULE, RULE_ALLOW_READ, 0},
+    {"--allow-host", 'n', FLAG_RULE, RULE_ALLOW_HOST, 0},
+    {"--deny-host", 0, FLAG_RULE, RULE_DENY_HOST, 0},
+    {"--add-host", 0, FLAG_RULE, RULE_ADD_HOST, 0},
+    {"--allow-socket", 0, FLAG_RULE, RULE_ALLOW_SOCKET, 0},
+    {"--allow-listen", 0, FLAG_RULE, RULE_ALLOW_LISTEN, 0},
+    {"--deny-exec", 0, FLAG_RULE, RULE_DENY_EXEC, 0},
+    {"--env", 'e', FLAG_RULE, RULE_ENV, 0},
+    {"--read-only", 0, FLAG_SWITCH, offsetof(struct flags, run.read_only), 0},
+    {"--strict", 0, FLAG_SWITCH, offsetof(struct flags, run.strict), 0},
+    {"--forward-reads", 0, FLAG_SWITCH, offsetof(struct flags, run.forward_reads), 0},
+    {"--own-caches", 0, FLAG_SWITCH, offsetof(struct flags, run.own_caches), 0},
+    {"--quiet", 'q', FLAG_SWITCH, offsetof(struct flags, quiet), FLAGS_LAUNCH},
+    {"--help", 'h', FLAG_SWITCH, offsetof(struct flags, help), 0},
+    {"--timeout", 0, FLAG_DURATION, offsetof(struct flags, run.timeout_ms), 0},
+    {"--ttl", 0, FLAG_DURATION, offsetof(struct flags, ttl_ms), FLAGS_PLAN},
+    {"--log", 0, FLAG_TEXT, offsetof(struct flags, run.log_path), FLAGS_LAUNCH},
+    {"--policy", 'p', FLAG_TEXT, offsetof(struct flags, policy), 0},
+    {"--foreground", 0, FLAG_TEXT, offsetof(struct flags, foreground), 0},
+    {"--manifest", 0, FLAG_TEXT, offsetof(struct flags, manifest), FLAGS_MANIFEST},
+    {"--verify-key", 0, FLAG_TEXT, offsetof(struct flags, verify_key), FLAGS_MANIFEST},
+    {"--sign", 0, FLAG_TEXT, offsetof(struct flags, sign_key), FLAGS_PLAN},
+    {"--output", 'o', FLAG_TEXT, offsetof(struct flags, output), FLAGS_PLAN},
+    {"--allow-unsandboxed", 0, FLAG_SWITCH, offsetof(struct flags, allow_unsandboxed), 0},
+    {"--detach", 0, FLAG_SWITCH, offsetof(struct flags, detach), FLAGS_LAUNCH},
+    {"--json", 0, FLAG_SWITCH, offsetof(struct flags, json), FLAGS_REPORT},
 };
 
 /* "30s", "1.5m", "1h30m"; a bare number is seconds. */
@@ -69,31 +79,29 @@ static bool parse_duration(const char *text, uint64_t *milliseconds)
 static bool apply(struct flags *flags, const struct flag *flag, const char *value,
                   struct failure *failure)
 {
-    switch (flag->kind) {
-    case FLAG_RULE:
+    if (flag->kind == FLAG_RULE) {
         options_add_rule(&flags->run, (struct rule){.kind = (enum rule_kind)flag->detail,
                                                     .source = flag->name,
                                                     .value = value});
         return true;
-    case FLAG_TIMEOUT:
-        return parse_duration(value, &flags->run.timeout_ms) ||
-               failure_set(failure, "--timeout '%s': expected a duration such as 30s, 5m or 1h30m",
-                           value);
-    case FLAG_LOG:
-        flags->run.log_path = value;
-        return value[0] || failure_set(failure, "--log '': the value is empty");
-    default:
-        return failure_set(failure,
-                           "--policy '%s': policy files are not supported yet; "
-                           "give the rules as flags",
-                           value);
     }
+    void *field = (char *)flags + flag->detail;
+    if (flag->kind == FLAG_DURATION)
+        return parse_duration(value, field) ||
+               failure_set(failure, "%s '%s': expected a duration such as 30s, 5m or 1h30m",
+                           flag->name, value);
+    if (*(const char **)field)
+        return failure_set(failure, "%s is given twice", flag->name);
+    *(const char **)field = value;
+    return value[0] || failure_set(failure, "%s '': the value is empty", flag->name);
 }
 
 /* `attached` is a value in the same word, or NULL. `next` points at the following word. */
 static bool take_flag(struct flags *flags, const struct flag *flag, const char *attached,
                       char ***next, struct failure *failure)
 {
+    if (flag->group & ~flags->groups)
+        return failure_set(failure, "%s does not take %s", flags->subcommand, flag->name);
     if (flag->kind == FLAG_SWITCH) {
         *(bool *)((char *)flags + flag->detail) = true;
         return !attached || failure_set(failure, "%s takes no value", flag->name);
@@ -110,7 +118,8 @@ static bool take_long(struct flags *flags, const char *word, char ***next, struc
         if (strncmp(known_flags[i].name, word, length) == 0 && !known_flags[i].name[length])
             return take_flag(flags, &known_flags[i], word[length] ? word + length + 1 : NULL, next,
                              failure);
-    return failure_set(failure, "unknown option '%.*s'; see postern run --help", (int)length, word);
+    return failure_set(failure, "unknown option '%.*s'; see postern %s --help", (int)length, word,
+                       flags->subcommand);
 }
 
 static bool take_letters(struct flags *flags, const char *word, char ***next,
@@ -121,10 +130,12 @@ static bool take_letters(struct flags *flags, const char *word, char ***next,
         while (flag < known_flags + COUNT_OF(known_flags) && flag->letter != *letter)
             flag++;
         if (flag == known_flags + COUNT_OF(known_flags))
-            return failure_set(failure, "unknown option '%s'; see postern run --help", word);
+            return failure_set(failure, "unknown option '%s'; see postern %s --help", word,
+                               flags->subcommand);
         if (flag->kind != FLAG_SWITCH)
             return take_flag(flags, flag, letter[1] ? letter + 1 : NULL, next, failure);
-        take_flag(flags, flag, NULL, next, failure);
+        if (!take_flag(flags, flag, NULL, next, failure))
+            return false;
     }
     return true;
 }
@@ -132,6 +143,7 @@ static bool take_letters(struct flags *flags, const char *word, char ***next,
 bool flags_parse(struct flags *flags, int argc, char **argv, struct failure *failure)
 {
     char **next = argv + 1;
+    flags->subcommand = argv[0];
     while (next < argv + argc && (*next)[0] == '-' && (*next)[1]) {
         const char *word = *next++;
         if (strcmp(word, "--") == 0)

@@ -5,9 +5,29 @@
 #include "broker/run/run.h"
 
 struct flags {
+    unsigned groups; /* set before parsing */
+    const char *subcommand;
     struct run_options run; /* its command is what follows the flags, and may be empty */
+    const char *policy;
+    const char *foreground;
+    const char *manifest;
+    const char *verify_key;
+    const char *sign_key;
+    const char *output;
+    uint64_t ttl_ms;
+    bool allow_unsandboxed;
+    bool detach;
+    bool json;
     bool quiet;
     bool help;
+};
+
+/* Groups of flags that only some subcommands take. Every one takes the flags that make a policy. */
+enum {
+    FLAGS_LAUNCH = 1,   /* --detach, --log, --quiet */
+    FLAGS_MANIFEST = 2, /* --manifest, --verify-key */
+    FLAGS_PLAN = 4,     /* --output, --sign, --ttl */
+    FLAGS_REPORT = 8,   /* --json */
 };
 
 /* Borrows from argv, whose first entry is the subcommand's name. */

@@ -5,8 +5,13 @@
 
 #include "broker/cli/cli.h"
 #include "common/memory.h"
+#include "common/path.h"
 
-static const struct subcommand *const subcommands[] = {&cli_run, &cli_log, &cli_doctor};
+static const struct subcommand *const subcommands[] = {
+    &cli_run,   &cli_log,  &cli_doctor,     &cli_init, &cli_trust,
+    &cli_check, &cli_why,  &cli_foreground, &cli_ps,   &cli_output,
+    &cli_wait,  &cli_stop, &cli_rerun,      &cli_plan, &cli_srt,
+};
 
 static int print_help(void)
 {
@@ -38,6 +43,8 @@ static const struct subcommand *find_subcommand(const char *name)
 
 int main(int argc, char **argv)
 {
+    if (argc > 0 && strcmp(path_last(argv[0]), "srt") == 0)
+        return cli_srt.main(argc, argv);
     if (argc < 2)
         return cli_refuse("no command given; see postern --help");
     if (strcmp(argv[1], "--version") == 0) {

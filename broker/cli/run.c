@@ -4,7 +4,8 @@
 
 static int run_main(int argc, char **argv)
 {
-    __attribute__((cleanup(flags_clear))) struct flags flags = {0};
+    __attribute__((cleanup(flags_clear))) struct flags flags = {.groups =
+                                                                    FLAGS_LAUNCH | FLAGS_MANIFEST};
     struct failure failure;
     if (!flags_parse(&flags, argc, argv, &failure))
         return cli_refuse("%s", failure.message);
@@ -15,54 +16,65 @@ static int run_main(int argc, char **argv)
 
     if (!assemble_options(&flags, &failure))
         return cli_refuse("%s", failure.message);
-    return assemble_launch(&flags.run, flags.quiet);
+    return flags.detach ? assemble_detach(&flags.run, flags.quiet)
+                        : assemble_launch(&flags.run, flags.quiet);
 }
 
 const struct subcommand cli_run = {
     .name = "run",
     .purpose = "run a command, confined",
-    .help = "usage: postern run [OPTIONS] [--] COMMAND [ARG...]\n"
-            "\n"
-            "Runs COMMAND with the workspace (the current directory) writable, credential stores\n"
-            "closed, secret-looking variables dropped, and no network. What was denied is listed\n"
-            "at the end, with the flag that allows it.\n"
-            "\n"
-            "files (PATH takes ~, *, ?, [...] and **, and covers all beneath it):\n"
-            "  -w, --allow-write PATH      also writable\n"
-            "      --deny-write PATH       never writable; beats every allow\n"
-            "      --deny-read PATH        neither readable nor writable\n"
-            "      --allow-read PATH       readable again; the deeper match wins, a tie denies\n"
-            "      --read-only             the workspace is not writable\n"
-            "      --own-caches            keep Cargo's, Go's, Maven's and Gradle's downloads in\n"
-            "                              the workspace's cache\n"
-            "      --strict                the broker decides and performs every open\n"
-            "      --forward-reads         the broker sees, and logs, every read\n"
-            "\n"
-            "network (RULE is NAME, *.NAME, an address, a CIDR block, localhost or *, with an\n"
-            "optional :PORT; write udp://RULE for datagrams):\n"
-            "  -n, --allow-host RULE       may connect there\n"
-            "      --deny-host RULE        beats every allow\n"
-            "      --add-host NAME:ADDRESS NAME resolves to ADDRESS; allows nothing by itself\n"
-            "      --allow-socket PATH     may connect to that Unix socket (@NAME if abstract)\n"
-            "      --allow-listen ADDRESS[:PORT]\n"
-            "                              may listen beyond loopback\n"
-            "\n"
-            "the run:\n"
-            "      --deny-exec 'PROGRAM [WORD...]'\n"
-            "                              refuse that command\n"
-            "  -e, --env NAME[=VALUE]      pass or set a variable\n"
-            "      --timeout DURATION      end the run after 30s, 5m, ...\n"
-            "      --log FILE              also append the run's events there, as JSON Lines\n"
-            "  -q, --quiet                 no summary\n"
-            "\n"
-            "exit status: the command's, or 128+N for a death by signal N; 124 timed out;\n"
-            "125 postern refused or failed; 126 the command may not be run; 127 not found;\n"
-            "86 the canary failed.\n"
-            "\n"
-            "examples:\n"
-            "  postern run -- make test\n"
-            "  postern run -n packages.example.org:443 -- npm install\n"
-            "  postern run --deny-read .env --deny-exec 'git push' -- ./agent\n"
-            "  postern run -w ~/out -n localhost:5432 --timeout 5m -- ./migrate\n",
+    .help =
+        "usage: postern run [OPTIONS] [--] COMMAND [ARG...]\n"
+        "\n"
+        "Runs COMMAND with the workspace (the current directory) writable, credential stores\n"
+        "closed, secret-looking variables dropped, and no network. What was denied is listed\n"
+        "at the end, with the flag that allows it.\n"
+        "\n"
+        "files (PATH takes ~, *, ?, [...] and **, and covers all beneath it):\n"
+        "  -w, --allow-write PATH      also writable\n"
+        "      --deny-write PATH       never writable; beats every allow\n"
+        "      --deny-read PATH        neither readable nor writable\n"
+        "      --allow-read PATH       readable again; the deeper match wins, a tie denies\n"
+        "      --read-only             the workspace is not writable\n"
+        "      --own-caches            keep Cargo's, Go's, Maven's and Gradle's downloads in\n"
+        "                              the workspace's cache\n"
+        "      --strict                the broker decides and performs every open\n"
+        "      --forward-reads         the broker sees, and logs, every read\n"
+        "\n"
+        "network (RULE is NAME, *.NAME, an address, a CIDR block, localhost or *, with an\n"
+        "optional :PORT; write udp://RULE for datagrams):\n"
+        "  -n, --allow-host RULE       may connect there\n"
+        "      --deny-host RULE        beats every allow\n"
+        "      --add-host NAME:ADDRESS NAME resolves to ADDRESS; allows nothing by itself\n"
+        "      --allow-socket PATH     may connect to that Unix socket (@NAME if abstract)\n"
+        "      --allow-listen ADDRESS[:PORT]\n"
+        "                              may listen beyond loopback\n"
+        "\n"
+        "where the policy comes from (flags add to it):\n"
+        "  -p, --policy FILE           this file, instead of a trusted postern.json found here\n"
+        "                              or above\n"
+        "      --foreground NAME       mirror that session (default: $POSTERN_FOREGROUND)\n"
+        "      --manifest FILE         refuse to start if anything differs from this plan\n"
+        "      --verify-key KEY        the manifest must be signed by this key, and not expired\n"
+        "      --allow-unsandboxed     on a machine with no backstop, run unconfined\n"
+        "\n"
+        "the run:\n"
+        "      --detach                run in the background, and print the run's id\n"
+        "      --deny-exec 'PROGRAM [WORD...]'\n"
+        "                              refuse that command\n"
+        "  -e, --env NAME[=VALUE]      pass or set a variable\n"
+        "      --timeout DURATION      end the run after 30s, 5m, ...\n"
+        "      --log FILE              also append the run's events there, as JSON Lines\n"
+        "  -q, --quiet                 no summary\n"
+        "\n"
+        "exit status: the command's, or 128+N for a death by signal N; 124 timed out;\n"
+        "125 postern refused or failed; 126 the command may not be run; 127 not found;\n"
+        "86 the canary failed.\n"
+        "\n"
+        "examples:\n"
+        "  postern run -- make test\n"
+        "  postern run -n packages.example.org:443 -- npm install\n"
+        "  postern run --deny-read .env --deny-exec 'git push' -- ./agent\n"
+        "  postern run -w ~/out -n localhost:5432 --timeout 5m -- ./migrate\n",
     .main = run_main,
 };

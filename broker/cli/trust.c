@@ -1,0 +1,9 @@
+#include "broker/cli/cli.h"
+
+static int trust_main(int argc, char **argv)
+{
+    (void)argc;
+    return cli_refuse("%s is not supported yet", argv[0]);
+}
+
+const struct subcommand cli_trust = {"trust", "", "", trust_main};
