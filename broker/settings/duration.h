@@ -1,0 +1,10 @@
+#ifndef POSTERN_SETTINGS_DURATION_H
+#define POSTERN_SETTINGS_DURATION_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* "30s", "1.5m", "1h30m"; a bare number is seconds. */
+bool duration_parse(const char *text, uint64_t *milliseconds);
+
+#endif

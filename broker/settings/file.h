@@ -1,0 +1,19 @@
+/* Whole files, in and out. */
+#ifndef POSTERN_SETTINGS_FILE_H
+#define POSTERN_SETTINGS_FILE_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "broker/record/buffer.h"
+
+/* Stops soon after `limit` bytes, so that the caller can tell. False with errno. */
+bool file_read(int fd, size_t limit, struct buffer *content);
+/* The file appears whole or not at all. False with errno: EEXIST if the name is taken and
+ * `replace` is not set. */
+bool file_write(const char *path, const struct buffer *content, mode_t mode, bool replace);
+/* The absolute name of `path` in its real directory; the last name may be a symlink, or missing.
+ * Allocated; NULL with errno. */
+char *file_locate(const char *path);
+
+#endif

@@ -1,0 +1,12 @@
+/* From a document whose shape has been checked, to the rules of a run. */
+#ifndef POSTERN_SETTINGS_RULES_H
+#define POSTERN_SETTINGS_RULES_H
+
+#include "broker/run/options.h"
+#include "broker/settings/document.h"
+
+/* `name` stands for the document in origins. */
+bool rules_from_document(struct run_options *options, const struct document *document,
+                         const char *name, const char *directory);
+
+#endif
