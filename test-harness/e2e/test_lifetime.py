@@ -1,11 +1,14 @@
 """How a run ends: exit statuses, timeouts, leftovers, and the death of postern itself."""
 
 import os
+import re
 import signal
 
 from harness import (EVERY_VARIANT, Case, Conversation, Probe, changed_paths, children_of,
                      is_running, process_stat, variants, wait_until)
 from servers import StreamServer
+
+LIBC_SIGNALS = 0b11 << 31  # 32 and 33, which glibc keeps for its threads and sets as it likes
 
 # Prints its own id, and those of a child and of an orphan in a session of its own.
 STUBBORN_TREE = """
@@ -62,10 +65,14 @@ class ExitStatus(Case):
             signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR2])
             os.umask(0o027)
 
-        argv = ["grep", "-hE", "^(SigBlk|SigIgn|Umask|Max)",
-                "/proc/self/status", "/proc/self/limits"]
-        self.assertEqual(self.confined(*argv, preexec_fn=prepare),
-                         self.native(*argv, preexec_fn=prepare))
+        def inherited(run):
+            text = self.succeeds(run("grep", "-hE", "^(SigBlk|SigIgn|Umask|Max)",
+                                     "/proc/self/status", "/proc/self/limits",
+                                     preexec_fn=prepare)).stdout
+            return re.sub(r"(?<=SigIgn:\t)\w+",
+                          lambda mask: hex(int(mask[0], 16) & ~LIBC_SIGNALS), text)
+
+        self.assertEqual(inherited(self.confined), inherited(self.native))
 
     def test_started_with_child_signals_ignored(self):
         result = self.shell("exit 3",

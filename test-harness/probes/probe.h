@@ -29,7 +29,7 @@ char *probe_from_hex(const char *text, size_t *size);
 /* Closes `fd` and passes `result` and errno on. */
 long probe_close(int fd, long result);
 /* Exits for a mistake in the test, so that it cannot pass for a refusal. */
-_Noreturn void probe_misuse(const char *what, const char *subject);
+void probe_misuse(const char *what, const char *subject) __attribute__((noreturn));
 
 /* Restarts the program without the preload, if it is loaded. From then on CALL bypasses libc and
  * puts `mark` in the sixth argument of every call that leaves it zero. */
