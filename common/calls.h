@@ -61,8 +61,8 @@ enum call {
 struct call_form {
     long number;
     const char *name;
-    enum call call;
     const char *roles;
+    enum call call;
     int implied_flags;
 };
 

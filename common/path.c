@@ -36,8 +36,7 @@ char *path_join(const char *directory, const char *name)
     size_t head = strcmp(directory, "/") == 0 ? 0 : strlen(directory);
     size_t tail = strlen(name) + 1;
     char *path = memory_new(head + 1 + tail);
-    memcpy(path, directory, head);
-    path[head] = '/';
+    *(char *)mempcpy(path, directory, head) = '/';
     memcpy(path + head + 1, name, tail);
     return path;
 }

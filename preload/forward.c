@@ -162,6 +162,17 @@ static bool put_call(struct exchange *exchange, const struct call_form *form, co
            put_data(exchange, form, &arguments);
 }
 
+/* Natively, an open fails for want of a descriptor before it makes or empties anything. */
+static bool has_room_for_reply(struct exchange *exchange, const struct call_form *form)
+{
+    if (form->call != CALL_OPEN ||
+        !(exchange->request[REQUEST_FLAGS].integer & (O_CREAT | O_TRUNC)))
+        return true;
+    if (exchange->scratch_fd < 0)
+        exchange->scratch_fd = (int)RAW(openat, AT_FDCWD, (long)"/", O_PATH | O_CLOEXEC);
+    return exchange->scratch_fd != -EMFILE;
+}
+
 static long proceed(long number, const long raw[6])
 {
     return forward_by_trap(number, ARGUMENTS(raw[0], raw[1], raw[2], raw[3], raw[4], MARK_PROCEED));
@@ -183,6 +194,8 @@ long forward_with(long number, const long raw[6], struct wire_value data, bool c
     exchange.request[REQUEST_DATA] = data;
     exchange.cancellable = cancellable;
     bool complete = put_call(&exchange, form, raw);
+    if (!has_room_for_reply(&exchange, form))
+        return -EMFILE;
     if (!complete && exchange.scratch_fd >= 0)
         RAW(close, exchange.scratch_fd);
     if (!complete || !exchange_run(&exchange))

@@ -77,7 +77,7 @@ static int ask_broker(const char *name, const char *service, const struct addrin
         return (int)exchange.value;
 
     int error = build_results(exchange.data, exchange.size, service, numeric, results);
-    if (!error && hints && (hints->ai_flags & AI_CANONNAME))
+    if (!error && *results && hints && (hints->ai_flags & AI_CANONNAME))
         (*results)->ai_canonname = strdup(name);
     return error;
 }

@@ -82,6 +82,8 @@ struct identity {
     char program[16];
 };
 
+/* This process, for resolving paths outside a run. Allocated. */
+struct caller *caller_for_self(void);
 const struct identity *caller_identity(struct caller *caller);
 pid_t caller_thread(const struct caller *caller);
 mode_t caller_umask(struct caller *caller);

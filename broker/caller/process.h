@@ -39,11 +39,10 @@ bool process_read_descriptor(pid_t pid, int number, struct descriptor_info *info
 /* Whether a process or thread descends from this one. In the broker, which is a subreaper, that
  * is whether it belongs to the run. */
 bool process_is_descendant(pid_t pid);
-/* Visits the living descendants that carry more seccomp filters than this process does, which
- * leaves out any children that it had before the run. Returns how many visits said true. */
-unsigned process_visit_confined(bool (*visit)(pid_t pid, const struct process_kin *kin,
-                                              void *context),
-                                void *context);
+/* Visits the living descendants. Returns how many visits said true. */
+unsigned process_visit_descendants(bool (*visit)(pid_t pid, const struct process_kin *kin,
+                                                 void *context),
+                                   void *context);
 
 /* A path that leads to one of the broker's descriptors, whatever has become of its name. */
 const char *process_descriptor_path(int fd, char path[DESCRIPTOR_PATH_SIZE]);

@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/xattr.h>
 
 #include "broker/caller/process.h"
@@ -38,6 +39,14 @@ static long perform(const struct request *request, int object)
     }
 }
 
+static bool exceeds_limit(const struct request *request, const struct place *place)
+{
+    struct rlimit limit;
+    return request->number[0] > place->status.st_size &&
+           prlimit(caller_identity(request->caller)->pid, RLIMIT_FSIZE, NULL, &limit) == 0 &&
+           (rlim_t)request->number[0] > limit.rlim_cur;
+}
+
 static int error_for_object(const struct request *request, const struct place *place)
 {
     mode_t mode = place->status.st_mode;
@@ -47,6 +56,8 @@ static int error_for_object(const struct request *request, const struct place *p
         return EBADF;
     if (request->call == CALL_TRUNCATE && !S_ISREG(mode))
         return S_ISDIR(mode) ? EISDIR : EINVAL;
+    if (request->call == CALL_TRUNCATE && exceeds_limit(request, place))
+        return EFBIG;
     return request->call == CALL_CHMOD && S_ISLNK(mode) ? EOPNOTSUPP : 0;
 }
 
@@ -57,8 +68,10 @@ static int permit(struct files *files, const struct request *request, const stru
         return 0;
     if (place->anonymous)
         return truncates ? EACCES : 0;
+    /* Setting the times to now takes only write access. */
+    bool touches = request->call == CALL_UTIMES && !request->data && !place->unlinked;
     int error = files_permit(files, request->caller, place, OP_WRITE,
-                             truncates ? CHANGE_CONTENT : CHANGE_METADATA);
+                             truncates || touches ? CHANGE_CONTENT : CHANGE_METADATA);
     if (!error && request->call == CALL_CHMOD && !S_ISDIR(place->status.st_mode))
         error = files_permit_mode(files, request, place);
     return error;

@@ -7,13 +7,21 @@
 
 struct files {
     struct judge *judge;
+    int leftovers;
     /* Held shared from resolving a path to acting on it, and exclusively by whatever can change
      * where a path leads. Only the broker makes or moves names for the run. */
     pthread_rwlock_t names;
     mode_t umask; /* the broker's own at present; changed only under the exclusive lock */
 };
 
-void files_init(struct files *files, struct judge *judge);
+void files_init(struct files *files, struct judge *judge, int leftovers);
+
+/* leftovers.c: the temporary files made beside a granted file. The list is itself a file, so that
+ * whichever of the launcher and the broker survives can remove them. */
+int leftovers_new(void);
+void leftovers_note(int leftovers, const char *path);
+/* Visits those that are still there. */
+void leftovers_visit(int leftovers, void (*visit)(const char *path));
 
 struct answer files_open(struct files *files, const struct request *request);
 /* Whether an open may be left to the kernel without knowing its path. */
@@ -49,6 +57,8 @@ int files_permit_mode(struct files *files, const struct request *request,
 pthread_mutex_t *files_begin_claim(struct files *files, const struct place *place);
 struct answer files_claim(struct files *files, const struct place *place,
                           const pthread_mutex_t *claim, struct answer made);
+
+void files_own(struct files *files, int directory, const char *name, const char *path);
 
 /* terminal.c: opens a character device that the policy has allowed. */
 struct answer files_open_device(struct files *files, const struct request *request,

@@ -6,8 +6,9 @@
 #include "broker/caller/process.h"
 #include "common/scope.h"
 
-void files_init(struct files *files, struct judge *judge)
+void files_init(struct files *files, struct judge *judge, int leftovers)
 {
+    files->leftovers = leftovers;
     files->judge = judge;
     pthread_rwlock_init(&files->names, NULL);
     files->umask = umask(0);
@@ -40,7 +41,9 @@ struct verdict files_decide(struct files *files, const struct place *place, enum
         .path = place->path,
         .change = change,
         .device = device,
-        .nameless = place->nameless,
+        .directory = place->exists && S_ISDIR(place->status.st_mode),
+        /* With no name left anywhere, only its contents can still matter to someone. */
+        .nameless = place->unlinked && (place->status.st_nlink > 0 || change == CHANGE_CONTENT),
         .own = device && owned_has(files->judge->owned, &place->status),
     };
     struct verdict verdict = judge_decide(files->judge, &question);
@@ -79,6 +82,10 @@ int files_permit(struct files *files, struct caller *caller, const struct place 
     if (error)
         return error;
     bool routine = op == OP_READ || (place->exists && S_ISCHR(place->status.st_mode));
+    if (verdict.allowed && change == CHANGE_CREATE && owned_is_full(files->judge->owned) &&
+        policy_is_claimable(files->judge->policy, place->path))
+        verdict = verdict_fixed(
+            "the broker has no descriptor left to remember it by; raise ulimit -Hn", false);
     if (!verdict.allowed || !routine || files->judge->records_reads)
         judge_record(files->judge, caller_identity(caller), op, target, NULL, verdict);
     return verdict.allowed ? 0 : EACCES;
@@ -103,6 +110,13 @@ struct answer files_claim(struct files *files, const struct place *place,
                           const pthread_mutex_t *claim, struct answer made)
 {
     if (claim && made.kind == ANSWER_DONE)
-        owned_claim(files->judge->owned, place->parent, place->name);
+        files_own(files, place->parent, place->name, place->path);
     return made;
+}
+
+void files_own(struct files *files, int directory, const char *name, const char *path)
+{
+    owned_claim(files->judge->owned, directory, name);
+    if (policy_is_scratch(files->judge->policy, path))
+        leftovers_note(files->leftovers, path);
 }

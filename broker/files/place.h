@@ -23,7 +23,7 @@ struct place {
     struct strings aliases; /* the whole name as it stood at each symlink */
     bool through_links;
     bool anonymous;     /* a pipe, a socket, a memfd: it never had a name */
-    bool nameless;      /* unlinked from `path`, but linked elsewhere */
+    bool unlinked;      /* from `path`; it may have other names */
     bool own_process;   /* in /proc, under one of the run's processes */
     bool other_process; /* under any other; resolving then fails with EACCES */
     int held_access;    /* for /dev/fd/N: R_OK and W_OK, as N has them */

@@ -93,7 +93,7 @@ int place_adopt(struct place *place, int fd)
     if (!place->path)
         return errno;
     place->exists = true;
-    place->nameless = strip_deleted(place->path, &place->status) && place->status.st_nlink > 0;
+    place->unlinked = strip_deleted(place->path, &place->status);
     place->anonymous = place->path[0] != '/' ||
                        (place->status.st_nlink == 0 && strncmp(place->path, "/memfd:", 7) == 0);
     return 0;

@@ -12,7 +12,10 @@ static enum presence find_presence(void *context, const char *path)
 
 struct verdict judge_decide(struct judge *judge, const struct question *question)
 {
-    return policy_decide(judge->policy, &(struct facts){find_presence, judge->owned}, question);
+    const struct policy *hosts = judge->hosts;
+    bool about_hosts = question->op == OP_LOOKUP || (question->op == OP_CONNECT && !question->path);
+    return policy_decide(hosts && about_hosts ? hosts : judge->policy,
+                         &(struct facts){find_presence, judge->owned}, question);
 }
 
 void judge_record(struct judge *judge, const struct identity *who, enum op op, const char *target,

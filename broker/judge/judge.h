@@ -14,6 +14,7 @@ struct owned;
 
 struct judge {
     const struct policy *policy;
+    const struct policy *_Atomic hosts; /* if set, it answers for names and addresses instead */
     struct record *record;
     struct owned *owned;
     bool strict;
@@ -40,6 +41,9 @@ static inline struct verdict verdict_fixed(const char *rule, bool harmless)
  * file, and counts only while it has a name. ---- */
 
 struct owned *owned_new(void);
+void owned_free(struct owned *owned);
+/* Whether one more would leave the broker short of descriptors. */
+bool owned_is_full(struct owned *owned);
 bool owned_has(struct owned *owned, const struct stat *status);
 /* Hold this from making a file to claiming it, so that nobody finds it made but not yet owned. */
 pthread_mutex_t *owned_lock(struct owned *owned);

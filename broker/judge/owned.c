@@ -1,6 +1,7 @@
 #include "broker/judge/judge.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 
 #include "common/scope.h"
 
@@ -21,6 +22,7 @@ struct owned {
     struct pin *buckets[BUCKETS];
     size_t count;
     size_t next_sweep;
+    size_t capacity;
 };
 
 struct owned *owned_new(void)
@@ -31,6 +33,9 @@ struct owned *owned_new(void)
     pthread_mutexattr_settype(&recursive, PTHREAD_MUTEX_RECURSIVE);
     pthread_mutex_init(&owned->lock, &recursive);
     pthread_mutexattr_destroy(&recursive);
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    owned->capacity = limit.rlim_cur - limit.rlim_cur / 4;
     owned->next_sweep = FIRST_SWEEP;
     return owned;
 }
@@ -91,4 +96,25 @@ void owned_claim(struct owned *owned, int directory, const char *name)
     *bucket = pin;
     if (++owned->count >= owned->next_sweep)
         sweep(owned);
+}
+
+bool owned_is_full(struct owned *owned)
+{
+    AUTO_LOCK pthread_mutex_t *lock = owned_lock(owned);
+    if (owned->count >= owned->capacity)
+        sweep(owned);
+    return owned->count >= owned->capacity;
+}
+
+void owned_free(struct owned *owned)
+{
+    for (size_t i = 0; i < BUCKETS; i++) {
+        while (owned->buckets[i]) {
+            AUTO_FREE struct pin *pin = owned->buckets[i];
+            owned->buckets[i] = pin->next;
+            close(pin->fd);
+        }
+    }
+    pthread_mutex_destroy(&owned->lock);
+    free(owned);
 }

@@ -48,13 +48,16 @@ bool policy_has_command_rules(const struct policy *policy)
     return policy->command_count > 0;
 }
 
-static bool program_matches(const char *program, const struct question *question)
+static int compare_programs(const void *left, const void *right)
 {
-    if (program[0] == '/')
-        return strcmp(program, question->path) == 0;
-    return strcmp(program, path_last(question->path)) == 0 ||
-           strcmp(program, path_last(question->name)) == 0 ||
-           (question->arguments[0] && strcmp(program, path_last(question->arguments[0])) == 0);
+    const struct command_rule *rules[] = {left, right};
+    return strcmp(rules[0]->words.items[0], rules[1]->words.items[0]);
+}
+
+void commands_sort(struct policy *policy)
+{
+    if (policy->command_count)
+        qsort(policy->commands, policy->command_count, sizeof *policy->commands, compare_programs);
 }
 
 /* The words must come in order, with only options between them. Which options take a value is not
@@ -75,17 +78,37 @@ static bool words_match(char *const *words, size_t count, char *const *arguments
     return positions >> count & 1;
 }
 
+static const struct command_rule *find_rule(const struct policy *policy, const char *program,
+                                            char *const *arguments)
+{
+    const struct command_rule key = {.words.items = (char *[]){(char *)program}};
+    const struct command_rule *rule =
+        policy->command_count
+            ? bsearch(&key, policy->commands, policy->command_count, sizeof key, compare_programs)
+            : NULL;
+    while (rule && rule > policy->commands && compare_programs(rule - 1, &key) == 0)
+        rule--;
+    for (; rule && rule < policy->commands + policy->command_count &&
+           compare_programs(rule, &key) == 0;
+         rule++)
+        if (words_match(rule->words.items + 1, rule->words.count - 1, arguments))
+            return rule;
+    return NULL;
+}
+
 struct verdict commands_decide(const struct policy *policy, const struct question *question)
 {
     struct verdict verdict = paths_decide_read(policy, question);
     if (!verdict.allowed)
         return verdict;
-    char *const *arguments = question->arguments + (question->arguments[0] != NULL);
-    for (size_t i = 0; i < policy->command_count; i++) {
-        const struct strings *words = &policy->commands[i].words;
-        if (program_matches(words->items[0], question) &&
-            words_match(words->items + 1, words->count - 1, arguments))
-            return verdict_deny(policy->commands[i].text, NULL);
+    const char *given = question->arguments[0];
+    const char *const names[] = {question->path, path_last(question->path),
+                                 path_last(question->name), path_last(given ? given : "")};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const struct command_rule *rule =
+            find_rule(policy, names[i], question->arguments + (given != NULL));
+        if (rule)
+            return verdict_deny(rule->text, NULL);
     }
     return verdict_allow("no command rule matches");
 }

@@ -7,6 +7,17 @@
 
 #include <string.h>
 
+/* One destination, while rules are tried against it. */
+struct trial {
+    const struct policy *policy;
+    const struct endpoint *endpoint;
+    const char *name;
+    bool guarded;       /* a rule for the name would have allowed it, were the address not local */
+    bool needed_lookup; /* `*` would have, had the run looked it up */
+};
+
+#define TEST(passes, context) ((struct host_test){passes, context})
+
 bool policy_is_subdomain(const char *name, const char *domain)
 {
     size_t length = strlen(name);
@@ -26,179 +37,151 @@ bool policy_is_this_machine(const struct policy *policy, const char *name)
            (policy->machine_name && strcmp(name, policy->machine_name) == 0);
 }
 
-static bool covers_name(const struct host_rule *rule, const char *name)
+static bool always(const struct host_rule *rule, void *context)
 {
-    switch (rule->kind) {
-    case HOST_NAME:
-        return strcmp(rule->name, name) == 0;
-    case HOST_SUBDOMAINS:
-        return policy_is_subdomain(name, rule->name);
-    default:
-        return rule->kind == HOST_ANY && !policy_is_localhost(name);
-    }
+    (void)rule;
+    (void)context;
+    return true;
 }
 
-static bool covers_address(const struct host_rule *rule, struct address address)
+static bool is_unconditional(const struct host_rule *rule, void *context)
 {
-    enum address_class kind = address_classify(address);
-    switch (rule->kind) {
-    case HOST_BLOCK:
-        return address_in_block(address, rule->block, rule->prefix);
-    case HOST_LOOPBACK:
-        return kind == ADDRESS_LOOPBACK;
-    default:
-        return rule->kind == HOST_ANY && (kind == ADDRESS_PUBLIC || kind == ADDRESS_PRIVATE);
-    }
+    (void)context;
+    return !rule->port && !rule->datagram;
 }
 
-static bool covers_port(const struct host_rule *rule, const struct endpoint *endpoint)
+static bool allows_port(const struct host_rule *rule, void *context)
 {
-    return !rule->port || rule->port == endpoint->port;
+    const struct endpoint *endpoint = ((const struct trial *)context)->endpoint;
+    return (!rule->port || rule->port == endpoint->port) && rule->datagram == endpoint->datagram;
 }
 
-static bool allows_port(const struct host_rule *rule, const struct endpoint *endpoint)
+static bool denies_port(const struct host_rule *rule, void *context)
 {
-    return covers_port(rule, endpoint) && rule->datagram == endpoint->datagram;
+    const struct endpoint *endpoint = ((const struct trial *)context)->endpoint;
+    return (!rule->port || rule->port == endpoint->port) && (endpoint->datagram || !rule->datagram);
 }
 
-static bool denies_port(const struct host_rule *rule, const struct endpoint *endpoint)
+static bool gives_address(const struct host_rule *rule, void *context)
 {
-    return covers_port(rule, endpoint) && (endpoint->datagram || !rule->datagram);
+    return address_equal(rule->block, ((const struct trial *)context)->endpoint->address);
+}
+
+struct collection {
+    struct address *addresses;
+    size_t capacity;
+    size_t count;
+};
+
+static bool collect_until_full(const struct host_rule *rule, void *context)
+{
+    struct collection *collection = context;
+    collection->addresses[collection->count++] = rule->block;
+    return collection->count == collection->capacity;
 }
 
 size_t policy_fixed_addresses(const struct policy *policy, const char *name,
                               struct address *addresses, size_t capacity)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < policy->fixed_hosts.count && count < capacity; i++)
-        if (strcmp(policy->fixed_hosts.items[i].name, name) == 0)
-            addresses[count++] = policy->fixed_hosts.items[i].block;
-    return count;
-}
-
-/* With no address, any will do. */
-static const struct host_rule *find_fixed(const struct policy *policy, const char *name,
-                                          const struct address *address)
-{
-    for (size_t i = 0; i < policy->fixed_hosts.count; i++) {
-        const struct host_rule *rule = &policy->fixed_hosts.items[i];
-        if (strcmp(rule->name, name) == 0 && (!address || address_equal(rule->block, *address)))
-            return rule;
-    }
-    return NULL;
+    struct collection collection = {addresses, capacity, 0};
+    if (capacity)
+        host_index_find_name(&policy->fixed_hosts, name, TEST(collect_until_full, &collection));
+    return collection.count;
 }
 
 struct verdict hosts_decide_lookup(const struct policy *policy, const char *name)
 {
     if (policy_is_this_machine(policy, name))
         return verdict_allow("this machine's own name");
-    for (size_t i = 0; i < policy->denied_hosts.count; i++) {
-        const struct host_rule *rule = &policy->denied_hosts.items[i];
-        if (!rule->port && !rule->datagram && covers_name(rule, name))
-            return verdict_deny(rule->text, NULL);
-    }
-    for (size_t i = 0; i < policy->allowed_hosts.count; i++)
-        if (covers_name(&policy->allowed_hosts.items[i], name))
-            return verdict_allow(policy->allowed_hosts.items[i].text);
-    const struct host_rule *fixed = find_fixed(policy, name, NULL);
-    return fixed ? verdict_allow(fixed->text) : verdict_deny("not an allowed host", "--allow-host");
+    const struct host_rule *rule =
+        host_index_find_name(&policy->denied_hosts, name, TEST(is_unconditional, NULL));
+    if (rule)
+        return verdict_deny(rule->text, NULL);
+    rule = host_index_find_name(&policy->allowed_hosts, name, TEST(always, NULL));
+    if (!rule)
+        rule = host_index_find_name(&policy->fixed_hosts, name, TEST(always, NULL));
+    return rule ? verdict_allow(rule->text) : verdict_deny("not an allowed host", "--allow-host");
+}
+
+static bool is_barred_to_names(const struct trial *trial)
+{
+    return host_index_find_address(&trial->policy->barred_to_names, trial->endpoint->address,
+                                   TEST(always, NULL));
 }
 
 /* Whoever controls a name controls its answers, so a name alone never leads somewhere local. */
-static bool may_lead_to(const struct policy *policy, const struct host_rule *rule, const char *name,
-                        struct address address)
+static bool allows_by_name(const struct host_rule *rule, void *context)
 {
-    enum address_class kind = address_classify(address);
-    return kind == ADDRESS_PUBLIC || (kind == ADDRESS_PRIVATE && rule->kind != HOST_SUBDOMAINS) ||
-           find_fixed(policy, name, &address);
+    struct trial *trial = context;
+    if (!allows_port(rule, trial))
+        return false;
+    enum address_class kind = address_classify(trial->endpoint->address);
+    bool may_be_private = rule->kind != HOST_SUBDOMAINS || trial->policy->defaults == DEFAULTS_SRT;
+    bool leads =
+        ((kind == ADDRESS_PUBLIC || (kind == ADDRESS_PRIVATE && may_be_private)) &&
+         !is_barred_to_names(trial)) ||
+        host_index_find_name(&trial->policy->fixed_hosts, trial->name, TEST(gives_address, trial));
+    trial->guarded |= !leads;
+    return leads;
 }
 
-static const struct host_rule *find_name_denial(const struct policy *policy, const char *name,
-                                                const struct endpoint *endpoint)
+/* Rules about names sort first. */
+static bool denies_some_name(struct trial *trial)
 {
-    for (size_t i = 0; i < policy->denied_hosts.count; i++) {
-        const struct host_rule *rule = &policy->denied_hosts.items[i];
-        if (denies_port(rule, endpoint) && covers_name(rule, name))
-            return rule;
-    }
-    return NULL;
-}
-
-/* What the names of one address say about an endpoint. */
-struct name_findings {
-    const struct host_rule *allowed;
-    const struct host_rule *denied;
-    bool guarded;
-};
-
-static void examine_name(const struct policy *policy, const char *name,
-                         const struct endpoint *endpoint, struct name_findings *findings)
-{
-    const struct host_rule *denial = find_name_denial(policy, name, endpoint);
-    if (denial) {
-        findings->denied = denial;
-        return;
-    }
-    for (size_t i = 0; i < policy->allowed_hosts.count && !findings->allowed; i++) {
-        const struct host_rule *rule = &policy->allowed_hosts.items[i];
-        if (!allows_port(rule, endpoint) || !covers_name(rule, name))
-            continue;
-        if (may_lead_to(policy, rule, name, endpoint->address))
-            findings->allowed = rule;
-        else
-            findings->guarded = true;
-    }
-}
-
-/* `*` could otherwise reach a denied name by its address. */
-static bool denies_some_name(const struct policy *policy, const struct endpoint *endpoint)
-{
-    for (size_t i = 0; i < policy->denied_hosts.count; i++) {
-        const struct host_rule *rule = &policy->denied_hosts.items[i];
-        if ((rule->kind == HOST_NAME || rule->kind == HOST_SUBDOMAINS) &&
-            denies_port(rule, endpoint))
+    const struct host_rules *denied = &trial->policy->denied_hosts;
+    for (size_t i = 0; i < denied->count && denied->items[i].kind <= HOST_SUBDOMAINS; i++)
+        if (denies_port(&denied->items[i], trial))
             return true;
-    }
     return false;
 }
 
-static struct verdict decide_by_address(const struct policy *policy,
-                                        const struct endpoint *endpoint, bool guarded)
+/* `*` could otherwise reach a denied name by its address. */
+static bool allows_by_address(const struct host_rule *rule, void *context)
 {
-    const char *reason =
-        guarded ? "a name may not lead to this kind of address" : "not an allowed host";
-    for (size_t i = 0; i < policy->allowed_hosts.count; i++) {
-        const struct host_rule *rule = &policy->allowed_hosts.items[i];
-        if (!allows_port(rule, endpoint) || !covers_address(rule, endpoint->address))
-            continue;
-        if (rule->kind != HOST_ANY || !denies_some_name(policy, endpoint))
-            return verdict_allow(rule->text);
-        reason = "names are denied, and the run did not look this address up";
-    }
+    struct trial *trial = context;
+    if (!allows_port(rule, trial) || rule->kind != HOST_ANY)
+        return allows_port(rule, trial);
+    trial->needed_lookup = denies_some_name(trial);
+    return !trial->needed_lookup && !is_barred_to_names(trial);
+}
+
+static struct verdict decide_by_address(struct trial *trial)
+{
+    const struct host_rule *rule = host_index_find_address(
+        &trial->policy->allowed_hosts, trial->endpoint->address, TEST(allows_by_address, trial));
+    if (rule)
+        return verdict_allow(rule->text);
+    const char *reason = trial->guarded ? "a name may not lead to this kind of address"
+                         : trial->needed_lookup
+                             ? "names are denied, and the run did not look this address up"
+                             : "not an allowed host";
     struct verdict verdict = verdict_deny(reason, "--allow-host");
-    verdict.flag_takes_address = guarded;
+    verdict.flag_takes_address = trial->guarded;
     return verdict;
 }
 
 struct verdict hosts_decide_connect(const struct policy *policy, const struct question *question)
 {
-    const struct endpoint *endpoint = &question->endpoint;
-    for (size_t i = 0; i < policy->denied_hosts.count; i++) {
-        const struct host_rule *rule = &policy->denied_hosts.items[i];
-        if (denies_port(rule, endpoint) && covers_address(rule, endpoint->address))
-            return verdict_deny(rule->text, NULL);
-    }
+    struct trial trial = {.policy = policy, .endpoint = &question->endpoint};
+    const struct host_rule *denial = host_index_find_address(
+        &policy->denied_hosts, question->endpoint.address, TEST(denies_port, &trial));
+    if (denial)
+        return verdict_deny(denial->text, NULL);
     if (question->own)
         return verdict_allow("the run's own listener");
 
-    struct name_findings findings = {0};
-    for (const struct host_names *names = question->names; names; names = names->next)
-        examine_name(policy, names->name, endpoint, &findings);
-    if (findings.allowed)
-        return verdict_allow(findings.allowed->text);
-    if (findings.denied)
-        return verdict_deny(findings.denied->text, NULL);
-    return decide_by_address(policy, endpoint, findings.guarded);
+    /* One address may serve a denied name and an allowed one. */
+    for (const struct host_names *names = question->names; names; names = names->next) {
+        trial.name = names->name;
+        const struct host_rule *rule =
+            host_index_find_name(&policy->denied_hosts, trial.name, TEST(denies_port, &trial));
+        if (rule)
+            denial = rule;
+        else if ((rule = host_index_find_name(&policy->allowed_hosts, trial.name,
+                                              TEST(allows_by_name, &trial))))
+            return verdict_allow(rule->text);
+    }
+    return denial ? verdict_deny(denial->text, NULL) : decide_by_address(&trial);
 }
 
 /* Allowed means reachable from other machines; loopback needs no verdict. */
@@ -206,8 +189,10 @@ struct verdict hosts_decide_listen(const struct policy *policy, const struct end
 {
     for (size_t i = 0; i < policy->listeners.count; i++) {
         const struct host_rule *rule = &policy->listeners.items[i];
-        if (allows_port(rule, endpoint) &&
-            (rule->kind == HOST_ANY || covers_address(rule, endpoint->address)))
+        bool covers = rule->kind == HOST_ANY ||
+                      (rule->kind == HOST_BLOCK &&
+                       address_in_block(endpoint->address, rule->block, rule->prefix));
+        if (covers && allows_port(rule, &(struct trial){.endpoint = endpoint}))
             return verdict_allow(rule->text);
     }
     return verdict_deny("listeners are held to loopback", "--allow-listen");

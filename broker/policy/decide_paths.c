@@ -12,7 +12,7 @@ static const unsigned READ_EXCEPTIONS =
     PATH_BIT(PATH_ALLOW_READ) | PATH_BIT(PATH_NOT_SECRET) | PATH_BIT(PATH_HARMLESS_DEVICE);
 static const unsigned WRITE_DENIALS = PATH_BIT(PATH_DENY_READ) | PATH_BIT(PATH_SECRET) |
                                       PATH_BIT(PATH_CLOSED) | PATH_BIT(PATH_DENY_WRITE) |
-                                      PATH_BIT(PATH_PROTECTED);
+                                      PATH_BIT(PATH_PROTECTED) | PATH_BIT(PATH_GUARD);
 
 /* Whether a rule of kind `winner` matches at least as deep as `other` does, if that does at all. */
 static bool reaches(const struct path_match *match, enum path_kind winner, enum path_kind other)
@@ -25,17 +25,24 @@ static bool ends_at(const struct path_match *match, enum path_kind kind)
     return match->rule[kind] && match->depth[kind] == match->path_depth;
 }
 
-static struct verdict read_objection(const struct path_match *match)
+static bool is_store_opened(const struct path_match *match)
+{
+    /* A store that is a symlink to /dev/null must not take that device with it. */
+    return (reaches(match, PATH_ALLOW_READ, PATH_SECRET) &&
+            reaches(match, PATH_NAMED_READ, PATH_SECRET)) ||
+           reaches(match, PATH_NOT_SECRET, PATH_SECRET) || match->rule[PATH_HARMLESS_DEVICE];
+}
+
+static struct verdict read_objection(const struct policy *policy, const struct path_match *match)
 {
     if (match->overflow)
         return verdict_deny("too many patterns match this path at once", NULL);
     if (match->rule[PATH_CLOSED])
         return verdict_deny(match->rule[PATH_CLOSED], NULL);
-    if (reaches(match, PATH_DENY_READ, PATH_ALLOW_READ))
+    if (reaches(match, PATH_DENY_READ, PATH_ALLOW_READ) &&
+        !(policy->defaults == DEFAULTS_SRT && reaches(match, PATH_ALLOW_READ, PATH_DENY_READ)))
         return verdict_deny(match->rule[PATH_DENY_READ], NULL);
-    /* A store that is a symlink to /dev/null must not take that device with it. */
-    if (match->rule[PATH_SECRET] && !reaches(match, PATH_ALLOW_READ, PATH_SECRET) &&
-        !reaches(match, PATH_NOT_SECRET, PATH_SECRET) && !match->rule[PATH_HARMLESS_DEVICE])
+    if (match->rule[PATH_SECRET] && !is_store_opened(match))
         return verdict_deny(match->rule[PATH_SECRET], NULL);
     return verdict_allow(match->rule[PATH_ALLOW_READ] ? match->rule[PATH_ALLOW_READ]
                                                       : "readable by default");
@@ -63,7 +70,7 @@ struct verdict paths_decide_read(const struct policy *policy, const struct quest
 {
     struct path_match match;
     tree_match(policy->paths, question->path, NULL, &match);
-    struct verdict verdict = read_objection(&match);
+    struct verdict verdict = read_objection(policy, &match);
     if (verdict.allowed && question->device && !question->own && !device_is_readable(&match))
         verdict = verdict_deny(match.rule[PATH_DEVICES], "--allow-read");
     return with_advice(verdict, &match);
@@ -104,6 +111,17 @@ static bool lies_in_own_repository(const struct facts *facts, const char *path, 
     return false;
 }
 
+/* A submodule's branch may be called "config" or "hooks". */
+static bool names_a_ref(const char *path, size_t length)
+{
+    static const char *const stores[] = {"/refs/heads/", "/refs/remotes/", "/refs/tags/"};
+    for (size_t i = 0; i < COUNT_OF(stores); i++)
+        if (strncmp(path, "/modules/", 9) == 0 &&
+            memmem(path + 9, length - 9, stores[i], strlen(stores[i])))
+            return true;
+    return false;
+}
+
 static bool run_made_it(const void *context, enum path_kind kind, const char *path, size_t length)
 {
     const struct facts *facts = context;
@@ -111,6 +129,8 @@ static bool run_made_it(const void *context, enum path_kind kind, const char *pa
         return false;
     if (kind != PATH_TOOL_CONFIG) {
         size_t owner = git_owner_length(path, length);
+        if (kind == PATH_GIT_CODE && names_a_ref(path + owner, length - owner))
+            return true;
         return owner && presence_of(facts, path, owner, "") != PRESENCE_FOREIGN;
     }
     enum presence presence = presence_of(facts, path, length, "");
@@ -124,26 +144,45 @@ static const char *protection(const struct path_match *match, enum path_kind kin
 }
 
 /* The protections that hold at any depth. */
-static const char *nested_protection(const struct path_match *match, enum change change)
+static const char *nested_protection(const struct path_match *match,
+                                     const struct question *question)
 {
     const char *rule = protection(match, PATH_GIT_CODE);
-    if (!rule && change != CHANGE_METADATA)
+    if (!rule && !(question->directory && question->change <= CHANGE_METADATA))
         rule = protection(match, PATH_GIT_POINTER);
-    if (!rule && change == CHANGE_SYMLINK)
+    if (!rule && question->change == CHANGE_SYMLINK)
         rule = protection(match, PATH_GIT_WAY);
-    if (!rule && !match->rule[PATH_VENDORED])
+    if (!rule && !match->rule[PATH_VENDORED] && !question->own)
         rule = protection(match, PATH_TOOL_CONFIG);
     return rule;
 }
 
-static struct verdict write_objection(const struct path_match *match, enum change change)
+static bool is_writable(const struct path_match *match)
 {
-    struct verdict verdict = read_objection(match);
+    return reaches(match, PATH_WRITABLE, PATH_SYSTEM);
+}
+
+/* Where the name would not be writable anyway. A protected directory may hold a granted file. */
+static bool is_scratch(const struct path_match *match)
+{
+    if (!ends_at(match, PATH_SCRATCH) || ends_at(match, PATH_PROTECTED) ||
+        ends_at(match, PATH_GIT_CODE))
+        return false;
+    return protection(match, PATH_PROTECTED) || protection(match, PATH_GIT_CODE) ||
+           (!is_writable(match) &&
+            !(match->rule[PATH_SHARED] && match->path_depth == match->depth[PATH_SHARED] + 1));
+}
+
+static struct verdict write_objection(const struct policy *policy, const struct path_match *match,
+                                      enum change change)
+{
+    struct verdict verdict = read_objection(policy, match);
     if (!verdict.allowed)
         return verdict;
     if (match->rule[PATH_DENY_WRITE])
         return verdict_deny(match->rule[PATH_DENY_WRITE], NULL);
-    if (protection(match, PATH_PROTECTED) && !match->rule[PATH_HARMLESS_DEVICE])
+    if (protection(match, PATH_PROTECTED) && !match->rule[PATH_HARMLESS_DEVICE] &&
+        !is_scratch(match))
         return verdict_deny(match->rule[PATH_PROTECTED], "--allow-write");
     if (change == CHANGE_SYMLINK && match->way)
         return verdict_deny(match->way, NULL);
@@ -155,17 +194,12 @@ static struct verdict write_objection(const struct path_match *match, enum chang
     return verdict;
 }
 
-static bool is_writable(const struct path_match *match)
-{
-    return reaches(match, PATH_WRITABLE, PATH_SYSTEM);
-}
-
 /* In a shared directory, the run may make a new entry and change what is in one that it made. */
 static bool is_own_in_shared(const struct path_match *match, const struct facts *facts,
                              const struct question *question)
 {
     unsigned depth = match->depth[PATH_SHARED] + 1;
-    if (!match->rule[PATH_SHARED] || match->path_depth < depth || question->nameless)
+    if (!match->rule[PATH_SHARED] || match->path_depth < depth)
         return false;
     const char *cursor = question->path;
     struct component name;
@@ -173,7 +207,7 @@ static bool is_own_in_shared(const struct path_match *match, const struct facts 
         path_next(&cursor, &name);
     enum presence presence =
         presence_of(facts, question->path, (size_t)(cursor - question->path), "");
-    return presence == PRESENCE_OWN || (presence == PRESENCE_ABSENT && !*cursor);
+    return *cursor ? presence == PRESENCE_OWN : presence != PRESENCE_FOREIGN && !question->nameless;
 }
 
 static struct verdict device_grant(const struct path_match *match, const struct question *question)
@@ -194,10 +228,16 @@ static struct verdict write_grant(const struct path_match *match, const struct f
         return device_grant(match, question);
     if (match->rule[PATH_PRIVATE])
         return verdict_allow(match->rule[PATH_PRIVATE]);
-    if (question->own || (!is_writable(match) && is_own_in_shared(match, facts, question)))
+    if ((question->own && question->device) ||
+        (!is_writable(match) && is_own_in_shared(match, facts, question)))
         return verdict_allow("made by this run");
+    if (is_scratch(match) && question->change != CHANGE_SYMLINK && !question->nameless &&
+        facts->presence(facts->context, question->path) != PRESENCE_FOREIGN)
+        return verdict_allow(match->rule[PATH_SCRATCH]);
+    if (protection(match, PATH_PROTECTED))
+        return verdict_deny(match->rule[PATH_PROTECTED], "--allow-write");
 
-    const char *nested = nested_protection(match, question->change);
+    const char *nested = nested_protection(match, question);
     if (nested && (is_writable(match) || !question->passing))
         return verdict_deny(nested, "--allow-write");
     if (is_writable(match) || question->passing)
@@ -217,7 +257,7 @@ struct verdict paths_decide_write(const struct policy *policy, const struct fact
 {
     struct path_match match;
     tree_match(policy->paths, question->path, &(struct tree_exemption){run_made_it, facts}, &match);
-    struct verdict verdict = write_objection(&match, question->change);
+    struct verdict verdict = write_objection(policy, &match, question->change);
     if (verdict.allowed)
         verdict = write_grant(&match, facts, question);
     return with_advice(verdict, &match);
@@ -228,6 +268,8 @@ struct verdict paths_decide_socket(const struct policy *policy, const struct que
     struct verdict refusal = verdict_deny("a socket that the run did not make", "--allow-socket");
     if (question->own)
         return verdict_allow("the run's own socket");
+    if (policy->all_sockets_rule && question->path[0] != '/')
+        return verdict_allow(policy->all_sockets_rule);
     for (size_t i = 0; i < policy->abstract_sockets.count; i++)
         if (strcmp(policy->abstract_sockets.items[i], question->path) == 0)
             return verdict_allow("--allow-socket");
@@ -240,14 +282,16 @@ struct verdict paths_decide_socket(const struct policy *policy, const struct que
         return verdict_deny(match.rule[PATH_CLOSED], NULL);
     if (match.rule[PATH_SOCKET] && !match.overflow)
         return verdict_allow(match.rule[PATH_SOCKET]);
-    return with_advice(refusal, &match);
+    return policy->all_sockets_rule ? verdict_allow(policy->all_sockets_rule)
+                                    : with_advice(refusal, &match);
 }
 
 bool paths_are_clear_beneath(const struct policy *policy, const char *path)
 {
     struct path_match match;
     tree_match(policy->paths, path, NULL, &match);
-    return write_objection(&match, CHANGE_CONTENT).allowed && !(match.beneath & WRITE_DENIALS);
+    return write_objection(policy, &match, CHANGE_CONTENT).allowed &&
+           !(match.beneath & WRITE_DENIALS);
 }
 
 bool policy_is_claimable(const struct policy *policy, const char *path)
@@ -258,7 +302,15 @@ bool policy_is_claimable(const struct policy *policy, const char *path)
         return false;
     size_t length = strlen(path);
     return (match.rule[PATH_SHARED] && match.path_depth == match.depth[PATH_SHARED] + 1) ||
-           git_owner_length(path, length) == length || ends_at(&match, PATH_TOOL_CONFIG);
+           git_owner_length(path, length) == length || ends_at(&match, PATH_TOOL_CONFIG) ||
+           is_scratch(&match);
+}
+
+bool policy_is_scratch(const struct policy *policy, const char *path)
+{
+    struct path_match match;
+    tree_match(policy->paths, path, NULL, &match);
+    return is_scratch(&match);
 }
 
 /* Which kind of place with uniform rules `path` is in: 0 for none. */
@@ -292,7 +344,7 @@ enum coverage policy_read_coverage(const struct policy *policy, const char *path
 {
     struct path_match match;
     tree_match(policy->paths, path, NULL, &match);
-    bool readable = read_objection(&match).allowed;
+    bool readable = read_objection(policy, &match).allowed;
     if (!directory)
         return readable && (!device || device_is_readable(&match)) ? COVERAGE_ALL : COVERAGE_NONE;
     if (match.rule[PATH_CLOSED])

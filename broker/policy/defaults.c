@@ -1,5 +1,5 @@
 /* The built-in path rules. docs/policy.md lists the same names. */
-#include "broker/policy/model.h"
+#include "broker/policy/path_insert.h"
 
 #include <string.h>
 
@@ -7,6 +7,7 @@
 #include "common/scope.h"
 
 static const char SECRET[] = "a credential store (built-in rule)";
+static const char STATE[] = "postern's own state (built-in rule)";
 static const char PROTECTED[] = "protected: it could run code outside the sandbox (built-in rule)";
 
 /* Under the home directory. */
@@ -142,11 +143,11 @@ static const char *const quiet_in_home[] = {
 static void insert_all(struct policy *policy, enum path_kind kind, const char *base,
                        const char *const *names, size_t count, const char *text)
 {
+    if (kind == PATH_SECRET && policy->defaults == DEFAULTS_SRT)
+        return;
     for (size_t i = 0; i < count; i++) {
-        if (kind == PATH_SECRET)
-            path_rules_insert_with_links(policy, kind, base, names[i], text);
-        else if (tree_kind_denies(kind))
-            path_rules_insert_literal(policy, kind, base, names[i], text);
+        if (tree_kind_denies(kind))
+            path_insert_with_links(policy, kind, base, names[i], text);
         else
             tree_insert(policy->paths, kind, base, names[i], text);
     }
@@ -155,7 +156,7 @@ static void insert_all(struct policy *policy, enum path_kind kind, const char *b
 /* Guards the symlinks that lead to a directory, and returns its real path. */
 static char *anchor(struct policy *policy, const char *base, const char *path)
 {
-    return path_rules_insert(policy, PATH_ANCHOR, base, path, "", SECRET);
+    return path_insert(policy, PATH_ANCHOR, base, path, "", SECRET, NULL);
 }
 
 static void add_configuration(struct policy *policy, const char *base, const char *path)
@@ -172,9 +173,9 @@ static void add_home(struct policy *policy, const char *home)
     AUTO_FREE char *real = anchor(policy, "/", home);
     if (!real)
         return;
-    path_rules_insert_literal(policy, PATH_NOT_SECRET, real, ".ssh/config", SECRET);
-    free(path_rules_insert(policy, PATH_NOT_SECRET, real, ".ssh", "known_hosts*", SECRET));
-    free(path_rules_insert(policy, PATH_NOT_SECRET, real, ".ssh", "*.pub", SECRET));
+    path_insert_literal(policy, PATH_NOT_SECRET, real, ".ssh/config", SECRET);
+    free(path_insert(policy, PATH_NOT_SECRET, real, ".ssh", "known_hosts*", SECRET, NULL));
+    free(path_insert(policy, PATH_NOT_SECRET, real, ".ssh", "*.pub", SECRET, NULL));
     INSERT_ALL(policy, PATH_SECRET, real, secrets, SECRET);
     INSERT_ALL(policy, PATH_PROTECTED, real, protected_in_home, PROTECTED);
     INSERT_ALL(policy, PATH_DOWNLOADS, real, download_stores, "");
@@ -194,16 +195,21 @@ static void add_homes(struct policy *policy, const struct layout *layout)
 
 static void add_device(struct policy *policy, const char *path, const char *text)
 {
-    char *real = path_rules_insert(policy, PATH_HARMLESS_DEVICE, "/", path, "", text);
+    char *real = path_insert(policy, PATH_HARMLESS_DEVICE, "/", path, "", text, NULL);
     if (real)
         strings_add(&policy->direct_roots, real);
 }
 
 static void add_shared(struct policy *policy, const char *path)
 {
-    char *real = path_rules_insert(policy, PATH_SHARED, "/", path, "", "");
-    if (real)
-        strings_add(&policy->write_roots, real);
+    char *real = path_insert(policy, PATH_SHARED, "/", path, "", "", NULL);
+    if (!real)
+        return;
+    /* Tools look for these in every directory above a project. */
+    static const char *const ambient[] = {".git", ".envrc", ".mcp.json", "postern.json"};
+    for (size_t i = 0; i < COUNT_OF(ambient); i++)
+        tree_insert(policy->paths, PATH_PROTECTED, real, ambient[i], PROTECTED);
+    strings_add(&policy->write_roots, real);
 }
 
 static void add_system(struct policy *policy, const struct layout *layout)
@@ -226,7 +232,8 @@ static void add_system(struct policy *policy, const struct layout *layout)
 /* `path` is real already, and is made only once the launch is certain. */
 static void add_private(struct policy *policy, const char *path, const char *text)
 {
-    static const enum path_kind kinds[] = {PATH_PRIVATE, PATH_WRITABLE, PATH_ALLOW_READ, PATH_ROOT};
+    static const enum path_kind kinds[] = {PATH_PRIVATE, PATH_WRITABLE, PATH_ALLOW_READ,
+                                           PATH_NAMED_READ, PATH_ROOT};
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         tree_insert(policy->paths, kinds[i], path, "", text);
     strings_add(&policy->write_roots, memory_copy(path));
@@ -241,6 +248,7 @@ void defaults_protect_project(struct policy *policy, const char *directory)
 
 void defaults_add(struct policy *policy, const struct layout *layout)
 {
+    AUTO_FREE char *usual_state = path_join(layout->home, ".local/state/postern");
     add_system(policy, layout);
     add_homes(policy, layout);
 
@@ -252,9 +260,10 @@ void defaults_add(struct policy *policy, const struct layout *layout)
 
     add_private(policy, layout->temporary, "the run's temporary directory");
     add_private(policy, layout->cache, "the workspace's cache");
-    path_rules_insert_literal(policy, PATH_ALLOW_READ, "/", layout->preload, "postern's library");
-    path_rules_insert_literal(policy, PATH_CLOSED, "/", layout->state,
-                              "postern's own state (built-in rule)");
+    path_insert_literal(policy, PATH_ALLOW_READ, "/", layout->preload, "postern's library");
+    path_insert_literal(policy, PATH_CLOSED, "/", layout->state, STATE);
+    /* Runs started without XDG_STATE_HOME keep theirs here. */
+    path_insert_literal(policy, PATH_CLOSED, "/", usual_state, STATE);
     if (layout->log_copy)
-        path_rules_insert_literal(policy, PATH_DENY_WRITE, "/", layout->log_copy, "the run's log");
+        path_insert_literal(policy, PATH_DENY_WRITE, "/", layout->log_copy, "the run's log");
 }

@@ -20,8 +20,10 @@ char *git_config_slurp(const char *path)
 {
     struct stat status;
     AUTO_FD int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (fd < 0 || fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) ||
-        status.st_size > FILE_SIZE_MAX)
+    if (fd < 0 || fstat(fd, &status) != 0)
+        return NULL;
+    errno = !S_ISREG(status.st_mode) ? ENOENT : status.st_size > FILE_SIZE_MAX ? EFBIG : 0;
+    if (errno)
         return NULL;
     char *text = memory_new((size_t)status.st_size + 1);
     ssize_t length = read(fd, text, (size_t)status.st_size);
@@ -81,14 +83,16 @@ static const char *take_value(char **cursor)
     return value;
 }
 
-void git_config_read(const char *path, git_config_visitor *visit, void *context)
+int git_config_read(const char *path, git_config_visitor *visit, void *context)
 {
     AUTO_FREE char *text = git_config_slurp(path);
+    if (!text)
+        return errno;
     AUTO_FREE char *section = memory_copy("");
     char *cursor = text;
-    if (cursor && strncmp(cursor, "\xef\xbb\xbf", 3) == 0)
+    if (strncmp(cursor, "\xef\xbb\xbf", 3) == 0)
         cursor += 3;
-    while (cursor && *(cursor += strspn(cursor, " \t\r\n"))) {
+    while (*(cursor += strspn(cursor, " \t\r\n"))) {
         if (*cursor == '[') {
             cursor++;
             scope_replace(&section, take_section(&cursor));
@@ -104,4 +108,5 @@ void git_config_read(const char *path, git_config_visitor *visit, void *context)
         AUTO_FREE char *key = memory_format("%s.%s", section, name);
         visit(context, key, take_value(&cursor));
     }
+    return 0;
 }

@@ -5,9 +5,10 @@
 /* `key` is "section.name" in lower case; a subsection is left out. */
 typedef void git_config_visitor(void *context, const char *key, const char *value);
 
-/* Visits each setting. A file that is missing, huge or not a regular file has none. */
-void git_config_read(const char *path, git_config_visitor *visit, void *context);
-/* The contents of a small regular file without its last newline, or NULL. Allocated. */
+/* Visits each setting. Returns the errno of reading the file. */
+int git_config_read(const char *path, git_config_visitor *visit, void *context);
+/* The contents of a small regular file without its last newline, or NULL with errno (ENOENT for
+ * anything that is no regular file). Allocated. */
 char *git_config_slurp(const char *path);
 
 #endif

@@ -217,6 +217,9 @@ bool host_rules_add(struct policy *policy, const struct rule *rule, const char *
     } else if (rule->kind == RULE_ALLOW_LISTEN) {
         list = &policy->listeners;
         valid = parse_listener(policy, value, &parsed, failure);
+    } else if (rule->kind == RULE_DENY_RESOLVED) {
+        list = &policy->barred_to_names;
+        valid = parse_block(value, &parsed, failure);
     } else {
         list = rule->kind == RULE_DENY_HOST ? &policy->denied_hosts : list;
         valid = parse_rule(policy, value, &parsed, failure);

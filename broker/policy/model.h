@@ -21,11 +21,13 @@ struct host_rule {
     uint16_t port; /* 0 for any */
     bool datagram;
     const char *text;
+    size_t position; /* among the rules as they were given */
 };
 
 struct host_rules {
     struct host_rule *items;
     size_t count;
+    bool has_prefix[129];
 };
 
 struct command_rule {
@@ -33,26 +35,51 @@ struct command_rule {
     const char *text;
 };
 
+/* A symlink on the way to a grant. */
+struct detour {
+    const char *link;
+    const char *target;
+    const char *text;
+};
+
+/* Every symlink in a tree. */
+struct link_census {
+    struct link_census *next;
+    const char *root;
+    struct strings links;
+};
+
 struct policy {
     struct strings texts; /* owns every string that the rules borrow */
     const char *home;
+    enum defaults defaults;
+
+    /* For loading. */
+    const char *obstacle;
+    struct detour *detours;
+    size_t detour_count;
+    struct link_census *censuses;
+    const char *git_config_rule;
 
     struct tree *paths;
     struct strings write_roots;
     struct strings growing_roots; /* the write roots under which new names can appear */
     struct strings direct_roots;
     struct strings abstract_sockets;
+    const char *all_sockets_rule;
     const char *strict_reason;
 
     struct host_rules allowed_hosts;
     struct host_rules denied_hosts;
     struct host_rules fixed_hosts; /* a name and an address each */
+    struct host_rules barred_to_names;
     struct host_rules listeners;
     const char *machine_name;
 
     struct command_rule *commands;
     size_t command_count;
     struct strings variables;
+    struct strings dropped_variables;
 };
 
 /* Hands a string to the policy, to live as long as it does. */
@@ -69,19 +96,30 @@ static inline struct verdict verdict_deny(const char *rule, const char *flag)
     return (struct verdict){.rule = rule, .allow_flag = flag, .flag_takes_target = flag};
 }
 
-/* path_rules.c. `base` is a real path, and `literal` is absolute or starts from it. */
+/* Loading looks for the symlinks and pointers that rules must follow. If it is kept from looking by
+ * something that the user owns, an earlier run may have arranged that, and the launch is refused.
+ */
+void policy_note_obstacle(struct policy *policy, const char *path, int error);
+
+/* path_rules.c, scratch.c */
 bool path_rules_add(struct policy *policy, const struct rule *rule, const char *text,
                     struct failure *failure);
-/* Inserts a rule under its name and under all that the name resolves to. Returns the real path of
- * the literal part, or NULL for a loop of symlinks. */
-char *path_rules_insert(struct policy *policy, enum path_kind kind, const char *base,
-                        const char *literal, const char *pattern, const char *text);
-void path_rules_insert_literal(struct policy *policy, enum path_kind kind, const char *base,
-                               const char *literal, const char *text);
-/* For a directory whose entries may be symlinks to the things that matter. */
-void path_rules_insert_with_links(struct policy *policy, enum path_kind kind, const char *base,
-                                  const char *literal, const char *text);
 void path_rules_add_root(struct policy *policy, const char *real_path, const char *text);
+/* Refuses a grant that leads out through a symlink which a run could have made. */
+bool path_rules_check(const struct policy *policy, const char *workspace, struct failure *failure);
+void scratch_add(struct policy *policy, const char *file, const char *text);
+
+/* host_index.c. Each search returns the most specific rule about its subject that passes. */
+struct host_test {
+    bool (*passes)(const struct host_rule *rule, void *context);
+    void *context;
+};
+
+void host_index_build(struct host_rules *rules);
+const struct host_rule *host_index_find_name(const struct host_rules *rules, const char *name,
+                                             struct host_test test);
+const struct host_rule *host_index_find_address(const struct host_rules *rules,
+                                                struct address address, struct host_test test);
 
 /* decide_paths.c */
 struct verdict paths_decide_read(const struct policy *policy, const struct question *question);
@@ -100,6 +138,7 @@ struct verdict hosts_decide_listen(const struct policy *policy, const struct end
 /* commands.c, variables.c */
 bool commands_add(struct policy *policy, const struct rule *rule, const char *text,
                   struct failure *failure);
+void commands_sort(struct policy *policy);
 struct verdict commands_decide(const struct policy *policy, const struct question *question);
 bool variables_add(struct policy *policy, const struct rule *rule, struct failure *failure);
 

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/path.h"
@@ -22,6 +23,31 @@ struct policy *policy_new(const char *home)
     return policy;
 }
 
+void policy_use_defaults(struct policy *policy, enum defaults defaults)
+{
+    policy->defaults = defaults;
+}
+
+void policy_note_obstacle(struct policy *policy, const char *path, int error)
+{
+    struct stat status;
+    if (policy->obstacle || error == ENOENT || error == ENOTDIR || error == ENAMETOOLONG ||
+        (error == EACCES && (lstat(path, &status) != 0 || status.st_uid != geteuid())))
+        return;
+    policy->obstacle =
+        policy_keep(policy, memory_format("cannot look into %s, which the rules must: %s", path,
+                                          strerror(error)));
+}
+
+static void forget_censuses(struct policy *policy)
+{
+    while (policy->censuses) {
+        AUTO_FREE struct link_census *census = policy->censuses;
+        policy->censuses = census->next;
+        strings_clear(&census->links);
+    }
+}
+
 void policy_free(struct policy *policy)
 {
     if (!policy)
@@ -33,6 +59,10 @@ void policy_free(struct policy *policy)
     free(policy->denied_hosts.items);
     free(policy->fixed_hosts.items);
     free(policy->listeners.items);
+    free(policy->barred_to_names.items);
+    free(policy->detours);
+    forget_censuses(policy);
+    strings_clear(&policy->dropped_variables);
     tree_free(policy->paths);
     strings_clear(&policy->write_roots);
     strings_clear(&policy->growing_roots);
@@ -45,13 +75,23 @@ void policy_free(struct policy *policy)
 
 static bool add_by_kind(struct policy *policy, const struct rule *rule, struct failure *failure)
 {
-    if (!rule->value[0])
+    if (!rule->value[0] && rule->kind != RULE_ALLOW_ALL_SOCKETS &&
+        rule->kind != RULE_ALLOW_GIT_CONFIG)
         return failure_set(failure, "the value is empty");
-    if (rule->kind == RULE_ENV)
+    if (rule->kind == RULE_ENV || rule->kind == RULE_DROP_ENV)
         return variables_add(policy, rule, failure);
 
-    const char *text = policy_keep(policy, memory_format("%s %s", rule->source, rule->value));
+    const char *text = policy_keep(policy, memory_format("%s %s%s%s", rule->source, rule->value,
+                                                         rule->reason ? ": " : "",
+                                                         rule->reason ? rule->reason : ""));
     switch (rule->kind) {
+    case RULE_ALLOW_ALL_SOCKETS:
+        policy->all_sockets_rule = text;
+        return true;
+    case RULE_ALLOW_GIT_CONFIG:
+        policy->git_config_rule = text;
+        return true;
+    case RULE_DENY_RESOLVED:
     case RULE_ALLOW_HOST:
     case RULE_DENY_HOST:
     case RULE_ADD_HOST:
@@ -95,6 +135,14 @@ static void note_machine_name(struct policy *policy)
  * tree where names can appear has to be readable as a whole, or be decided open by open. */
 static void find_strict_reason(struct policy *policy)
 {
+    /* Built-in rules are let off, or every run with its home under /tmp would be strict. */
+    for (size_t i = 0; i < policy->write_roots.count && !policy->strict_reason; i++) {
+        struct path_match match;
+        tree_match(policy->paths, policy->write_roots.items[i], NULL, &match);
+        if (match.rule[PATH_SHARED] && match.depth[PATH_SHARED] == match.path_depth &&
+            (match.beneath & PATH_BIT(PATH_DENY_READ)))
+            strings_add(&policy->growing_roots, memory_copy(policy->write_roots.items[i]));
+    }
     for (size_t i = 0; i < policy->growing_roots.count && !policy->strict_reason; i++) {
         const char *root = policy->growing_roots.items[i];
         if (policy_read_coverage(policy, root, true, false) == COVERAGE_UNBOUNDED)
@@ -113,13 +161,28 @@ static void keep_clear_direct_roots(struct policy *policy)
     strings_clear(&candidates);
 }
 
+void policy_seal_hosts(struct policy *policy)
+{
+    host_index_build(&policy->allowed_hosts);
+    host_index_build(&policy->denied_hosts);
+    host_index_build(&policy->fixed_hosts);
+    host_index_build(&policy->barred_to_names);
+    note_machine_name(policy);
+}
+
 bool policy_seal(struct policy *policy, const struct layout *layout, struct failure *failure)
 {
     if (!check_workspace(layout, failure))
         return false;
-    defaults_add(policy, layout);
     repository_add(policy, layout);
-    note_machine_name(policy);
+    defaults_add(policy, layout);
+    forget_censuses(policy);
+    if (policy->obstacle)
+        return failure_set(failure, "%s", policy->obstacle);
+    if (!path_rules_check(policy, layout->workspace, failure))
+        return false;
+    policy_seal_hosts(policy);
+    commands_sort(policy);
     find_strict_reason(policy);
     keep_clear_direct_roots(policy);
     return true;

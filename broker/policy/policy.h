@@ -109,8 +109,9 @@ struct question {
     const char *path; /* real; for a Unix socket it may be "@abstract"; NULL for IP */
     enum change change;
     bool device;
+    bool directory;
     bool passing;  /* only a name that led elsewhere: deny rules count, and no grant is needed */
-    bool nameless; /* the file was unlinked from `path` but has other names */
+    bool nameless; /* the file was unlinked from `path`, which so says nothing of whose it is */
     bool own;      /* the run made this terminal, socket or listener, or the file that comes here */
 
     const char *name; /* a lookup's canonical name; the path that an exec was given */

@@ -2,6 +2,7 @@
  * have reached, and a `**` node stays among them for good. */
 #include "broker/policy/tree.h"
 
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,7 +10,8 @@
 #include "common/memory.h"
 
 enum {
-    STATES_MAX = 256
+    STATES_MAX = 256,
+    AFFIX_MAX = 63,
 };
 
 /* Sorted by name. */
@@ -23,6 +25,12 @@ struct tree {
     size_t length;
     struct children literals;
     struct children patterns;
+    /* Patterns that start or end in literal text are grouped under that text, whose node has only
+     * `patterns`. Bit N of a mask says that some text is N bytes long. */
+    struct children heads;
+    struct children tails;
+    uint64_t head_lengths;
+    uint64_t tail_lengths;
     struct tree *any_depth;
     bool repeats; /* this is a `**` */
 
@@ -56,6 +64,8 @@ void tree_free(struct tree *tree)
         return;
     free_children(&tree->literals);
     free_children(&tree->patterns);
+    free_children(&tree->heads);
+    free_children(&tree->tails);
     tree_free(tree->any_depth);
     free(tree->rules);
     free(tree->name);
@@ -108,12 +118,31 @@ static struct tree *ensure_child(struct children *children, struct component nam
     return node;
 }
 
+static struct tree *ensure_group(struct tree *node, struct component pattern)
+{
+    size_t head = 0;
+    size_t tail = 0;
+    while (head < AFFIX_MAX && !strchr("*?[", pattern.text[head]))
+        head++;
+    while (tail < AFFIX_MAX && !strchr("*?[]", pattern.text[pattern.length - 1 - tail]))
+        tail++;
+    if (head > tail) {
+        node->head_lengths |= UINT64_C(1) << head;
+        return ensure_child(&node->heads, (struct component){pattern.text, head});
+    }
+    if (!tail)
+        return node;
+    node->tail_lengths |= UINT64_C(1) << tail;
+    return ensure_child(&node->tails,
+                        (struct component){pattern.text + pattern.length - tail, tail});
+}
+
 static struct tree *ensure_step(struct tree *node, struct component name, bool is_pattern)
 {
     if (!is_pattern)
         return ensure_child(&node->literals, name);
     if (!path_component_is(name, "**"))
-        return ensure_child(&node->patterns, name);
+        return ensure_child(&ensure_group(node, name)->patterns, name);
     if (node->repeats)
         return node;
     if (!node->any_depth) {
@@ -127,11 +156,11 @@ static void mark_ancestor(struct tree *node, enum path_kind kind, const char *ru
 {
     node->beneath |= PATH_BIT(kind);
     /* Every directory lies on the way through a `**`; guarding those would forbid all symlinks. */
-    if (!tree_kind_denies(kind) || node->repeats)
+    if ((!tree_kind_denies(kind) && kind != PATH_GUARD) || node->repeats)
         return;
     if (!node->way)
         node->way = rule;
-    if (fixed && !node->fixed_way)
+    if (fixed && kind != PATH_GUARD && !node->fixed_way)
         node->fixed_way = rule;
 }
 
@@ -180,6 +209,33 @@ static void enter(struct states *states, const struct tree *node, struct path_ma
         enter(states, node->any_depth, match);
 }
 
+static void enter_matching(const struct tree *group, struct component name, struct states *to,
+                           struct path_match *match)
+{
+    for (size_t i = 0; group && i < group->patterns.count; i++) {
+        const struct tree *child = group->patterns.nodes[i];
+        if (glob_matches((struct component){child->name, child->length}, name))
+            enter(to, child, match);
+    }
+}
+
+static void enter_patterns(const struct tree *node, struct component name, struct states *to,
+                           struct path_match *match)
+{
+    size_t position;
+    enter_matching(node, name, to, match);
+    for (uint64_t lengths = node->head_lengths | node->tail_lengths; lengths;
+         lengths &= lengths - 1) {
+        size_t length = (size_t)__builtin_ctzll(lengths);
+        if (length > name.length)
+            return;
+        struct component head = {name.text, length};
+        struct component tail = {name.text + name.length - length, length};
+        enter_matching(find_child(&node->heads, head, &position), name, to, match);
+        enter_matching(find_child(&node->tails, tail, &position), name, to, match);
+    }
+}
+
 static void advance(const struct states *from, struct component name, struct states *to,
                     struct path_match *match)
 {
@@ -192,11 +248,7 @@ static void advance(const struct states *from, struct component name, struct sta
             enter(to, child, match);
         if (node->repeats)
             enter(to, node, match);
-        for (size_t j = 0; j < node->patterns.count; j++) {
-            child = node->patterns.nodes[j];
-            if (glob_matches((struct component){child->name, child->length}, name))
-                enter(to, child, match);
-        }
+        enter_patterns(node, name, to, match);
     }
 }
 

@@ -15,7 +15,10 @@ enum path_kind {
     PATH_DENY_WRITE,
     PATH_DENY_READ,
     PATH_ALLOW_READ,
+    PATH_NAMED_READ, /* the literal part of one, which opens a credential store there */
     PATH_SOCKET,
+    PATH_GUARD,   /* no verdict of its own: a grant, whose way takes no new symlink */
+    PATH_SCRATCH, /* a temporary name beside a granted file */
 
     /* Built in. */
     PATH_CLOSED,     /* nothing opens it */

@@ -20,7 +20,8 @@ bool variables_add(struct policy *policy, const struct rule *rule, struct failur
 {
     if (rule->value[0] == '=')
         return failure_set(failure, "expected NAME or NAME=VALUE");
-    strings_add(&policy->variables, memory_copy(rule->value));
+    strings_add(rule->kind == RULE_ENV ? &policy->variables : &policy->dropped_variables,
+                memory_copy(rule->value));
     return true;
 }
 
@@ -35,7 +36,10 @@ bool policy_passes_variable(const struct policy *policy, const char *entry)
     for (size_t i = 0; i < policy->variables.count; i++)
         if (strcmp(policy->variables.items[i], name) == 0)
             return true;
-    for (size_t i = 0; i < COUNT_OF(secret_names); i++)
+    for (size_t i = 0; i < policy->dropped_variables.count; i++)
+        if (strcmp(policy->dropped_variables.items[i], name) == 0)
+            return false;
+    for (size_t i = 0; policy->defaults == DEFAULTS_POSTERN && i < COUNT_OF(secret_names); i++)
         if (fnmatch(secret_names[i], name, FNM_CASEFOLD) == 0)
             return false;
     return true;

@@ -129,12 +129,17 @@ static void add_boolean(struct buffer *line, const char *name, bool value)
     buffer_add(line, value ? "true" : "false");
 }
 
-static void begin(struct buffer *line, const char *run)
+struct timespec line_now(void)
 {
     struct timespec now = {0};
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now;
+}
+
+static void begin(struct buffer *line, const char *run, struct timespec now)
+{
     struct tm utc = {0};
     char seconds[32];
-    clock_gettime(CLOCK_REALTIME, &now);
     gmtime_r(&now.tv_sec, &utc);
 
     line->length = 0;
@@ -147,18 +152,20 @@ static void begin(struct buffer *line, const char *run)
 
 void line_start(struct buffer *line, const char *run, const struct record_options *options)
 {
-    begin(line, run);
+    begin(line, run, line_now());
     add_text(line, "event", "start");
     add_number(line, "version", LINE_FORMAT_VERSION);
     add_texts(line, "command", options->command);
     add_text(line, "workspace", options->workspace);
     add_boolean(line, "strict", options->strict);
+    if (options->unconfined)
+        add_text(line, "unconfined", options->unconfined);
     buffer_add(line, "}\n");
 }
 
 void line_event(struct buffer *line, const char *run, const struct event *event)
 {
-    begin(line, run);
+    begin(line, run, line_now());
     add_number(line, "pid", event->pid);
     add_text(line, "program", event->program);
     add_text(line, "op", wording_op(event->op));
@@ -175,9 +182,9 @@ void line_event(struct buffer *line, const char *run, const struct event *event)
 }
 
 void line_end(struct buffer *line, const char *run, const struct record_ending *ending,
-              const struct line_counts *counts)
+              const struct line_counts *counts, struct timespec now)
 {
-    begin(line, run);
+    begin(line, run, now);
     add_text(line, "event", "end");
     add_number(line, "status", ending->status);
     add_number(line, "signal", ending->signal);

@@ -8,6 +8,7 @@
 #define POSTERN_RECORD_LINE_H
 
 #include <stdint.h>
+#include <time.h>
 
 #include "broker/record/buffer.h"
 #include "broker/record/record.h"
@@ -27,6 +28,7 @@ struct line_counts {
 void line_start(struct buffer *line, const char *run, const struct record_options *options);
 void line_event(struct buffer *line, const char *run, const struct event *event);
 void line_end(struct buffer *line, const char *run, const struct record_ending *ending,
-              const struct line_counts *counts);
+              const struct line_counts *counts, struct timespec now);
+struct timespec line_now(void);
 
 #endif

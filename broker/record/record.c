@@ -135,13 +135,13 @@ void record_flush(struct record *record)
 }
 
 static void write_end(struct record *record, struct sink *sink, const struct record_ending *ending,
-                      uint64_t omitted)
+                      uint64_t omitted, struct timespec now)
 {
     sink_flush(sink);
     struct line_counts counts = record->counts;
     counts.omitted = omitted;
     counts.lost = sink->lost;
-    line_end(&record->line, record->id, ending, &counts);
+    line_end(&record->line, record->id, ending, &counts, now);
     sink_add(sink, &record->line);
     sink_flush(sink);
 }
@@ -149,9 +149,10 @@ static void write_end(struct record *record, struct sink *sink, const struct rec
 char *record_finish(struct record *record, const struct record_ending *ending)
 {
     AUTO_LOCK pthread_mutex_t *lock = scope_lock(&record->lock);
-    write_end(record, &record->stored, ending, record->counts.omitted);
+    struct timespec now = line_now();
+    write_end(record, &record->stored, ending, record->counts.omitted, now);
     if (record->copy.path)
-        write_end(record, &record->copy.sink, ending, 0);
+        write_end(record, &record->copy.sink, ending, 0, now);
 
     tally_squeeze(&record->denials, SUMMARY_ROWS_MAX);
     return summary_text(&(struct summary){

@@ -34,6 +34,7 @@ struct record_options {
     const char *workspace;
     char *const *command;
     bool strict;
+    const char *unconfined; /* why nothing is enforced, or NULL */
 };
 
 /* How a run ended. */

@@ -153,12 +153,13 @@ static void raise_descriptor_limit(struct plan *plan)
 static bool set_up(struct broker *broker)
 {
     raise_descriptor_limit(broker->plan);
-    errno = backstop_limit_broker();
+    errno = broker->plan->options->unconfined ? 0 : backstop_limit_broker();
     if (errno || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 || evthread_use_pthreads() != 0 ||
         !(broker->base = event_base_new()) || !watch_children(broker) ||
         !watch(broker, broker->control, on_order, broker) ||
         !watch(broker, -1, on_flush, broker->plan->record) ||
-        !services_init(&broker->services, broker->plan, broker->base))
+        !services_init(&broker->services, broker->plan, broker->base) ||
+        !updates_watch(broker->base, broker->plan, &broker->services.judge))
         return failure_set(&broker->news.outcome.failure, "cannot start the broker: %s",
                            strerror(errno));
     return true;
@@ -205,8 +206,17 @@ static void see_through(struct broker *broker)
     inheritance_release(&broker->plan->inheritance);
 
     event_base_dispatch(broker->base);
-    sweep_kill();
+    sweep_kill(false);
     conclude(broker);
+}
+
+static bool start(struct broker *broker)
+{
+    struct run_outcome *outcome = &broker->news.outcome;
+    if (broker->plan->options->unconfined)
+        return start_unconfined(broker->plan, &broker->command, &outcome->failure);
+    struct doors *doors = doors_new(broker->base, services_route, &broker->services);
+    return start_confined(broker->plan, &broker->services, doors, &broker->command, outcome);
 }
 
 _Noreturn void broker_main(struct plan *plan, int control)
@@ -217,16 +227,13 @@ _Noreturn void broker_main(struct plan *plan, int control)
     broker->control = control;
     outcome->status = STATUS_REFUSED;
 
-    bool confined =
-        set_up(broker) && start_confined(plan, &broker->services,
-                                         doors_new(broker->base, services_route, &broker->services),
-                                         &broker->command, outcome);
-    if (confined && plan->options->command) {
+    bool ready = set_up(broker) && start(broker);
+    if (ready && plan->options->command) {
         see_through(broker);
     } else if (broker->command.pid > 0) {
         kill(broker->command.pid, SIGKILL);
         waitpid(broker->command.pid, NULL, 0);
-        outcome->status = confined ? 0 : outcome->status;
+        outcome->status = ready ? 0 : outcome->status;
     }
     if (poll(&(struct pollfd){.fd = control}, 1, 0) > 0) /* the launcher is gone */
         plan_clean_up(plan, outcome->started);

@@ -33,10 +33,16 @@ struct news {
 /* broker.c: the broker's process. */
 _Noreturn void broker_main(struct plan *plan, int control);
 
+/* updates.c: follows hooks.updates, if there is one. False with errno. */
+struct event_base;
+struct judge;
+bool updates_watch(struct event_base *base, const struct plan *plan, struct judge *judge);
+
 /* sweep.c: for a subreaper. The first returns how many processes it signalled. */
 unsigned sweep_terminate(void);
-/* Kills and reaps until none of the run's processes is left. */
-void sweep_kill(void);
+/* Kills and reaps until none of the run's processes is left. A process that had children
+ * before the run tells the run's by their seccomp filter. */
+void sweep_kill(bool only_confined);
 bool sweep_finds_children(void);
 
 #endif

@@ -44,13 +44,12 @@ static void point_at_own_caches(struct strings *environment, const char *cache)
     extend(environment, "MAVEN_OPTS", ' ', maven);
 }
 
-static void point_at_private_directories(struct strings *environment, const struct places *places)
+static void point_at_cache(struct strings *environment, const char *cache)
 {
-    put(environment, memory_format("TMPDIR=%s", places->temporary));
-    put(environment, memory_format("XDG_CACHE_HOME=%s", places->cache));
-    put(environment, memory_format("npm_config_cache=%s/npm", places->cache));
+    put(environment, memory_format("XDG_CACHE_HOME=%s", cache));
+    put(environment, memory_format("npm_config_cache=%s/npm", cache));
     if (find(environment, "NPM_CONFIG_CACHE"))
-        put(environment, memory_format("NPM_CONFIG_CACHE=%s/npm", places->cache));
+        put(environment, memory_format("NPM_CONFIG_CACHE=%s/npm", cache));
 }
 
 static void apply_user_variables(struct strings *environment, const struct strings *variables)
@@ -67,17 +66,23 @@ static void apply_user_variables(struct strings *environment, const struct strin
 
 void environment_build(struct plan *plan)
 {
+    const struct run_options *options = plan->options;
     struct strings *environment = &plan->environment;
     for (char **entry = environ; entry && *entry; entry++)
-        if (policy_passes_variable(plan->policy, *entry))
+        if (options->unconfined || policy_passes_variable(plan->policy, *entry))
             strings_add(environment, memory_copy(*entry));
 
-    point_at_private_directories(environment, &plan->places);
-    if (plan->options->own_caches)
+    if (!options->unconfined)
+        put(environment, memory_format("TMPDIR=%s", plan->places.temporary));
+    if (!options->unconfined && options->defaults == DEFAULTS_POSTERN)
+        point_at_cache(environment, plan->places.cache);
+    if (options->own_caches)
         point_at_own_caches(environment, plan->places.cache);
     apply_user_variables(environment, policy_variables(plan->policy));
 
     put(environment, memory_format("POSTERN_RUN=%s", record_id(plan->record)));
+    if (options->unconfined)
+        return;
     /* Last, so that another interposer's calls still come through postern's. */
     extend(environment, "LD_PRELOAD", ':', plan->places.preload);
     extend(environment, "ASAN_OPTIONS", ':', "verify_asan_link_order=0");

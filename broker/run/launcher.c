@@ -26,6 +26,8 @@ struct launcher {
     bool timed_out;
     bool had_interrupt;
     bool started;
+    bool had_children;
+    const struct run_hooks *hooks;
 };
 
 static uint64_t now_ms(void)
@@ -82,6 +84,13 @@ static int time_left(const struct launcher *launcher)
     return left > NAP_MAX_MS ? NAP_MAX_MS : (int)left;
 }
 
+static void note_start(struct launcher *launcher)
+{
+    launcher->started = true;
+    if (launcher->hooks->started)
+        launcher->hooks->started(launcher->hooks->context);
+}
+
 /* False if the broker died without a last word. */
 static bool supervise(struct launcher *launcher, struct news *news)
 {
@@ -99,14 +108,15 @@ static bool supervise(struct launcher *launcher, struct news *news)
             return size > 0;
         if (size > 0 && news->kind == NEWS_STOPPED)
             stop_as_command_did(news->signal);
-        launcher->started |= size > 0;
+        if (size > 0 && news->kind == NEWS_STARTED)
+            note_start(launcher);
     }
 }
 
 static void conclude_without_broker(const struct launcher *launcher, struct plan *plan, int status,
                                     struct run_outcome *outcome)
 {
-    sweep_kill();
+    sweep_kill(launcher->had_children);
     outcome->started = launcher->started;
     outcome->status = launcher->timed_out ? STATUS_TIMED_OUT : STATUS_REFUSED;
     failure_set(&outcome->failure, "the broker died (%s), so the run was ended",
@@ -154,6 +164,7 @@ static bool start_broker(struct launcher *launcher, struct plan *plan, struct fa
     AUTO_FD int theirs = ends[1];
     if (plan->record)
         record_flush(plan->record);
+    launcher->had_children = sweep_finds_children();
     launcher->broker = fork();
     if (launcher->broker == 0) {
         close(launcher->control);
@@ -166,7 +177,7 @@ static bool start_broker(struct launcher *launcher, struct plan *plan, struct fa
 
 void run_launch(const struct run_options *options, struct run_outcome *outcome)
 {
-    __attribute__((cleanup(plan_free))) struct plan plan = {.options = options};
+    __attribute__((cleanup(plan_free))) struct plan plan = PLAN_INIT(options);
     *outcome = (struct run_outcome){.status = STATUS_REFUSED};
     if (!plan_check(&plan, outcome))
         return;
@@ -174,7 +185,7 @@ void run_launch(const struct run_options *options, struct run_outcome *outcome)
     sigset_t all;
     take_signals(&plan, &all);
     AUTO_FD int signals = signalfd(-1, &all, SFD_CLOEXEC);
-    struct launcher launcher = {.control = -1, .signals = signals};
+    struct launcher launcher = {.control = -1, .signals = signals, .hooks = &options->hooks};
     if (signals < 0)
         failure_set(&outcome->failure, "cannot watch for signals: %s", strerror(errno));
     if (signals < 0 || !plan_prepare(&plan, &outcome->failure) ||

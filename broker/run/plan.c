@@ -1,8 +1,10 @@
 #include "broker/run/plan.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
 
+#include "broker/files/files.h"
 #include "broker/run/canary.h"
 #include "broker/run/state.h"
 #include "common/linux/abi.h"
@@ -21,6 +23,8 @@ static bool check_machine(struct plan *plan, struct run_outcome *outcome)
         return failure_set(&outcome->failure,
                            "already inside a postern run, and runs cannot be nested; "
                            "run the command directly");
+    if (plan->options->unconfined)
+        return true;
     backstop_probe(&plan->support);
     outcome->shortfall = plan->support.shortfalls[0];
     return !outcome->shortfall;
@@ -56,7 +60,7 @@ static bool load_policy(struct plan *plan, const char *directory, struct failure
         .account_home = account_home,
         .configuration_home = state_variable("XDG_CONFIG_HOME"),
         .workspace = places->workspace,
-        .read_only = plan->options->read_only,
+        .read_only = plan->options->read_only || plan->options->unconfined,
         .state = places->state,
         .temporary = places->temporary,
         .cache = places->cache,
@@ -65,6 +69,7 @@ static bool load_policy(struct plan *plan, const char *directory, struct failure
         .terminals = &plan->inheritance.terminals,
     };
     plan->policy = policy_new(places->home);
+    policy_use_defaults(plan->policy, plan->options->defaults);
     if (!add_rules(plan, directory, failure) || !policy_seal(plan->policy, &layout, failure))
         return false;
     plan->reads = plan->options->strict || policy_strict_reason(plan->policy) ? READS_STRICT
@@ -82,24 +87,32 @@ static bool open_record(struct plan *plan, struct failure *failure)
         .workspace = plan->places.workspace,
         .command = plan->options->command,
         .strict = plan->reads == READS_STRICT,
+        .unconfined = plan->options->unconfined,
     };
     plan->record = record_open(&options, failure);
     return plan->record;
 }
 
+bool plan_load(struct plan *plan, struct failure *failure)
+{
+    const struct run_options *options = plan->options;
+    AUTO_FREE char *directory = getcwd(NULL, 0);
+    if (!directory && (options->command || options->rule_count))
+        return failure_set(failure, "cannot find the current directory: %s", strerror(errno));
+    const char *start = directory ? directory : "/";
+    return places_choose(&plan->places, options->workspace ? options->workspace : start, failure) &&
+           load_policy(plan, start, failure);
+}
+
 bool plan_check(struct plan *plan, struct run_outcome *outcome)
 {
-    struct failure *failure = &outcome->failure;
-    plan->places.temporary_parent = -1;
-    if (!check_machine(plan, outcome) || !inheritance_survey(&plan->inheritance, failure))
-        return false;
-    AUTO_FREE char *directory = plan->options->command ? getcwd(NULL, 0) : memory_copy("/");
-    if (!directory)
-        return failure_set(failure, "cannot find the current directory: %s", strerror(errno));
-    return places_choose(&plan->places,
-                         plan->options->workspace ? plan->options->workspace : directory,
-                         failure) &&
-           load_policy(plan, directory, failure);
+    const struct run_hooks *hooks = &plan->options->hooks;
+    if (hooks->update && fcntl(hooks->updates, F_SETFD, FD_CLOEXEC) != 0)
+        return failure_set(&outcome->failure, "cannot use descriptor %d: %s", hooks->updates,
+                           strerror(errno));
+    return check_machine(plan, outcome) &&
+           inheritance_survey(&plan->inheritance, &outcome->failure) &&
+           plan_load(plan, &outcome->failure);
 }
 
 bool plan_prepare(struct plan *plan, struct failure *failure)
@@ -108,14 +121,25 @@ bool plan_prepare(struct plan *plan, struct failure *failure)
         return false;
     if (!plan->options->command)
         return true;
+    plan->leftovers = leftovers_new();
+    if (plan->leftovers < 0)
+        return failure_set(failure, "cannot start the broker: %s", strerror(errno));
     if (!open_record(plan, failure))
         return false;
     environment_build(plan);
-    return true;
+    const struct run_hooks *hooks = &plan->options->hooks;
+    return !hooks->prepared || hooks->prepared(hooks->context, record_id(plan->record), failure);
+}
+
+static void remove_leftover(const char *path)
+{
+    if (unlink(path) != 0)
+        remove_tree(AT_FDCWD, path);
 }
 
 void plan_clean_up(struct plan *plan, bool started)
 {
+    leftovers_visit(plan->leftovers, remove_leftover);
     places_remove_temporary(&plan->places);
     if (started) {
         record_prune(plan->record);
@@ -133,6 +157,7 @@ void plan_free(struct plan *plan)
 {
     if (plan->record)
         record_free(plan->record);
+    scope_close(&plan->leftovers);
     policy_free(plan->policy);
     places_free(&plan->places);
     inheritance_free(&plan->inheritance);

@@ -38,6 +38,7 @@ struct plan {
     enum reads reads;
     struct record *record;
     struct strings environment;
+    int leftovers;
 
     /* As postern found them, for the command. */
     sigset_t signal_mask;
@@ -46,7 +47,14 @@ struct plan {
     struct rlimit descriptor_limit;
 };
 
-/* plan.c. Checks the machine and loads the policy, and makes nothing on disk. */
+#define PLAN_INIT(with)                                                   \
+    {                                                                     \
+        .options = (with), .places.temporary_parent = -1, .leftovers = -1 \
+    }
+
+/* plan.c. Chooses the places and loads the policy, and makes nothing on disk. */
+bool plan_load(struct plan *plan, struct failure *failure);
+/* The same, once the machine and the inherited descriptors have been checked. */
 bool plan_check(struct plan *plan, struct run_outcome *outcome);
 /* Makes the directories, the log and the environment. */
 bool plan_prepare(struct plan *plan, struct failure *failure);

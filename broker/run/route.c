@@ -51,7 +51,7 @@ bool services_init(struct services *services, const struct plan *plan, struct ev
         .strict = plan->reads == READS_STRICT,
         .records_reads = plan->options->forward_reads || plan->options->strict,
     };
-    files_init(&services->files, &services->judge);
+    files_init(&services->files, &services->judge, plan->leftovers);
     pthread_mutex_init(&services->ipc_lock, NULL);
     services->net = net_new(base, &services->files);
     return services->net;

@@ -28,7 +28,7 @@ bool services_init(struct services *services, const struct plan *plan, struct ev
 void services_begin(struct services *services, const struct plan *plan);
 /* Relays the last datagrams, so that the record is whole. */
 void services_finish(struct services *services);
-struct answer services_route(void *services, const struct request *request);
+struct answer services_route(void *context, const struct request *request);
 
 struct answer exec_decide(struct services *services, const struct request *request);
 struct answer processes_signal(struct services *services, const struct request *request);

@@ -14,6 +14,8 @@ struct command {
 /* On success the child waits for start_release(). Otherwise the outcome says why. */
 bool start_confined(const struct plan *plan, struct services *services, struct doors *doors,
                     struct command *command, struct run_outcome *outcome);
+/* The same with no backstop, no canary and no doors: only where a person chose that. */
+bool start_unconfined(const struct plan *plan, struct command *command, struct failure *failure);
 void start_release(const struct command *command);
 /* Once the child has exited: the errno with which its exec failed, or 0. */
 int start_exec_error(const struct command *command);

@@ -4,7 +4,7 @@
 #include "common/linux/abi.h"
 
 static const struct call_form forms[] = {
-#define FORM(name, call, roles, flags) {SYS_##name, #name, call, roles, flags},
+#define FORM(name, call, roles, flags) {SYS_##name, #name, roles, call, flags},
 #include "common/linux/forms.h"
 #undef FORM
 };

@@ -168,7 +168,8 @@ class Allowed(NetworkCase):
         with self.probe() as probe:
             probe.fails("EADDRINUSE", "listen", server.endpoint)
 
-    @variants(*EVERY_HONEST)
+    # Where the host refuses pidfd_getfd, a trapped socket is swapped: see docs/compatibility.md.
+    @variants(*(variant for variant in EVERY_HONEST if variant != "raw+docker"))
     def test_socket_options_survive_connect(self):
         server = StreamServer()
         nodelay, on, size = (socket.IPPROTO_TCP, socket.TCP_NODELAY), b"\1\0\0\0", b"\4\0\0\0"

@@ -95,6 +95,8 @@ class Own(TerminalCase):
         with self.probe() as probe:
             probe.fails("ENXIO", "append", "/dev/tty")
 
+    # Without the preload this takes TIOCSCTTY: see docs/compatibility.md.
+    @variants("dynamic")
     def test_session_leader_acquires_its_pty(self):
         with self.probe() as probe:
             probe.does(*call("setsid"))

@@ -135,6 +135,13 @@ const struct identity *caller_identity(struct caller *caller)
     return &caller->identity;
 }
 
+struct caller *caller_for_self(void)
+{
+    struct caller *caller = memory_new(sizeof *caller);
+    caller->thread = getpid();
+    return caller;
+}
+
 pid_t caller_thread(const struct caller *caller)
 {
     return caller->thread;

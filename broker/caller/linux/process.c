@@ -109,21 +109,17 @@ bool process_is_descendant(pid_t pid)
     return false;
 }
 
-unsigned process_visit_confined(bool (*visit)(pid_t pid, const struct process_kin *kin,
-                                              void *context),
-                                void *context)
+unsigned process_visit_descendants(bool (*visit)(pid_t pid, const struct process_kin *kin,
+                                                 void *context),
+                                   void *context)
 {
-    struct process_status own = {0};
-    process_read_status(getpid(), &own);
     unsigned count = 0;
     AUTO_DIR DIR *directory = opendir("/proc");
     const struct dirent *entry;
     while (directory && (entry = readdir(directory))) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
         struct process_kin kin;
-        struct process_status status;
-        if (pid > 0 && process_read_status(pid, &status) && status.filters > own.filters &&
-            process_is_descendant(pid) && process_read_kin(pid, &kin) && !kin.zombie)
+        if (pid > 0 && process_is_descendant(pid) && process_read_kin(pid, &kin) && !kin.zombie)
             count += visit(pid, &kin, context);
     }
     return count;

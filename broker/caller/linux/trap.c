@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/time.h>
 #include <utime.h>
 
@@ -166,6 +167,21 @@ void trap_reply(struct caller *caller, struct answer answer)
     ioctl(caller->doors->listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
 }
 
+/* Natively, an open fails for want of a descriptor before it makes or empties anything. */
+static bool lacks_descriptor(const struct request *request)
+{
+    struct rlimit limit;
+    if (request->call != CALL_OPEN || !(request->flags & (O_CREAT | O_TRUNC)) ||
+        request->unreadable || prlimit(request->caller->thread, RLIMIT_NOFILE, NULL, &limit) != 0)
+        return false;
+    for (int number = (int)limit.rlim_cur; number-- > 0;) {
+        AUTO_FD int pin = caller_pin_fd(request->caller, number);
+        if (pin < 0)
+            return false;
+    }
+    return true;
+}
+
 void trap_serve(struct doors *doors, const struct seccomp_notif *notification)
 {
     struct caller caller = {
@@ -186,6 +202,8 @@ void trap_serve(struct doors *doors, const struct seccomp_notif *notification)
     struct copies copies;
     const struct call_form *form = call_form_of(request.syscall);
     int error = form ? decode(form, &request, &copies) : 0;
+    if (!error && lacks_descriptor(&request))
+        error = EMFILE;
     struct answer answer = error ? answer_errno(error) : doors->route(doors->context, &request);
     doors_release_request(&request);
     trap_reply(&caller, answer);

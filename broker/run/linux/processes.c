@@ -62,7 +62,7 @@ static struct answer signal_group(struct services *services, const struct reques
     broadcast.group = pid == 0 ? own_group : pid == -1 ? 0 : -pid;
     if (pid == 0 && own_group <= 0)
         return answer_errno(EPERM);
-    unsigned reached = process_visit_confined(signal_member, &broadcast);
+    unsigned reached = process_visit_descendants(signal_member, &broadcast);
     if (broadcast.group && broadcast.group == own_group)
         kill(broadcast.sender, broadcast.signal);
     if (!reached && broadcast.group && (kill(-broadcast.group, 0) == 0 || errno == EPERM))

@@ -69,6 +69,18 @@ static void restore_process(const struct plan *plan)
     sigprocmask(SIG_SETMASK, &plan->signal_mask, NULL);
 }
 
+static _Noreturn void exec_when_released(const struct plan *plan, int socket)
+{
+    char released;
+    if (read(socket, &released, 1) != 1)
+        _exit(STATUS_REFUSED);
+    restore_process(plan);
+    environ = plan->environment.items;
+    execvp(plan->options->command[0], plan->options->command);
+    int error = errno;
+    _exit(write(socket, &error, sizeof error) < 0 ? STATUS_REFUSED : STATUS_CANNOT_RUN);
+}
+
 static _Noreturn void be_child(const struct birth *birth)
 {
     int socket = birth->ends[1];
@@ -84,15 +96,9 @@ static _Noreturn void be_child(const struct birth *birth)
     send_listener(socket, error, listener);
 
     struct canary_report report = canary_fly(birth->canary);
-    char released;
-    if (write(socket, &report, sizeof report) != sizeof report || read(socket, &released, 1) != 1)
+    if (write(socket, &report, sizeof report) != sizeof report)
         _exit(STATUS_REFUSED);
-
-    restore_process(birth->plan);
-    environ = birth->plan->environment.items;
-    execvp(birth->plan->options->command[0], birth->plan->options->command);
-    error = errno;
-    _exit(write(socket, &error, sizeof error) < 0 ? STATUS_REFUSED : STATUS_CANNOT_RUN);
+    exec_when_released(birth->plan, socket);
 }
 
 static int fork_child(struct birth *birth, int *listener)
@@ -174,6 +180,22 @@ bool start_confined(const struct plan *plan, struct services *services, struct d
     bool proven = await_canary(&canary, command->reports, outcome);
     net_set_decoy(services->net, NULL);
     return proven;
+}
+
+bool start_unconfined(const struct plan *plan, struct command *command, struct failure *failure)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return failure_set(failure, "cannot start the command: %s", strerror(errno));
+    AUTO_FD int theirs = ends[1];
+    *command = (struct command){fork(), ends[0]};
+    if (command->pid == 0) {
+        close(command->reports);
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        exec_when_released(plan, theirs);
+    }
+    return command->pid > 0 ||
+           failure_set(failure, "cannot start the command: %s", strerror(errno));
 }
 
 void start_release(const struct command *command)

@@ -1,0 +1,253 @@
+/* Decisions are taken on real paths, so a rule is entered under what its name resolves to at
+ * launch. A deny rule is also entered under each symlink on the way there, which is what stops the
+ * run from changing them, and under the target of each symlink that its pattern matches. */
+#include "broker/policy/path_insert.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "broker/policy/glob.h"
+#include "common/scope.h"
+
+enum {
+    SYMLINKS_MAX = 40,
+    FOLLOWED_MAX = 100000, /* symlinks that one pattern leads through */
+};
+
+struct insertion {
+    struct policy *policy;
+    enum path_kind kind;
+    const char *text;
+    struct strings *links;
+    unsigned nesting;
+    unsigned followed;
+    bool missing; /* the latest path to be resolved does not exist */
+};
+
+static char *insert(struct insertion *insertion, const char *base, const char *literal,
+                    const char *pattern);
+
+/* A grant under a symlink's own name would let the run replace that symlink. */
+static bool wants_aliases(enum path_kind kind)
+{
+    return tree_kind_denies(kind) || kind == PATH_NAMED || kind == PATH_NAMED_READ ||
+           kind == PATH_ALLOW_READ || kind == PATH_NOT_SECRET;
+}
+
+static void leave_directory(struct insertion *insertion, char **real)
+{
+    /* Swapping the directory before a `..` for a symlink would change where the rule leads. */
+    if (tree_kind_denies(insertion->kind))
+        tree_insert(insertion->policy->paths, PATH_ANCHOR, *real, "..", insertion->text);
+    scope_replace(real, path_parent(*real));
+    insertion->missing = false;
+}
+
+static void pass_link(const struct insertion *insertion, const char *link, const char *rest,
+                      const char *pattern)
+{
+    if (insertion->links)
+        strings_add(insertion->links, memory_copy(link));
+    if (!wants_aliases(insertion->kind))
+        return;
+    AUTO_FREE char *alias = memory_format("%s%s", link, rest);
+    tree_insert(insertion->policy->paths, insertion->kind, alias, pattern, insertion->text);
+}
+
+static char *read_link(struct insertion *insertion, const char *directory, const char *path)
+{
+    char target[PATH_MAX];
+    ssize_t length = insertion->missing ? 0 : readlink(path, target, sizeof target);
+    if (length < 0 && errno != EINVAL) {
+        insertion->missing = true;
+        if (tree_kind_denies(insertion->kind))
+            policy_note_obstacle(insertion->policy, directory, errno);
+    }
+    return length > 0 ? memory_copy_part(target, (size_t)length) : NULL;
+}
+
+/* Like realpath(), but the end of the path need not exist. */
+static char *resolve(struct insertion *insertion, const char *base, const char *literal,
+                     const char *pattern)
+{
+    AUTO_FREE char *real = memory_copy(literal[0] == '/' ? "/" : base);
+    AUTO_FREE char *pending = memory_copy(literal);
+    const char *cursor = pending;
+    struct component name;
+    insertion->missing = false;
+    for (unsigned links = 0; path_next(&cursor, &name);) {
+        if (path_component_is(name, ".."))
+            leave_directory(insertion, &real);
+        if (path_component_is(name, ".") || path_component_is(name, ".."))
+            continue;
+        AUTO_FREE char *last = memory_copy_part(name.text, name.length);
+        AUTO_FREE char *next = path_join(real, last);
+        AUTO_FREE char *target = read_link(insertion, real, next);
+        if (!target) {
+            scope_replace(&real, scope_take((void *)&next));
+            continue;
+        }
+        pass_link(insertion, next, cursor, pattern);
+        if (++links > SYMLINKS_MAX)
+            return NULL;
+        if (target[0] == '/')
+            scope_replace(&real, memory_copy("/"));
+        scope_replace(&pending, memory_format("%s%s", target, cursor));
+        cursor = pending;
+    }
+    return scope_take((void *)&real);
+}
+
+static DIR *open_directory(struct policy *policy, const char *path)
+{
+    if (path_within(path, "/proc") || path_within(path, "/sys"))
+        return NULL;
+    DIR *directory = opendir(path);
+    if (!directory)
+        policy_note_obstacle(policy, path, errno);
+    return directory;
+}
+
+static unsigned char entry_type(DIR *directory, const struct dirent *entry)
+{
+    struct stat status;
+    if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
+        return DT_UNKNOWN;
+    if (entry->d_type != DT_UNKNOWN)
+        return entry->d_type;
+    if (fstatat(dirfd(directory), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+        return DT_UNKNOWN;
+    return IFTODT(status.st_mode);
+}
+
+static void gather_links(struct policy *policy, const char *path, struct strings *links)
+{
+    AUTO_DIR DIR *directory = strlen(path) < PATH_MAX ? open_directory(policy, path) : NULL;
+    const struct dirent *entry;
+    while (directory && (entry = readdir(directory))) {
+        unsigned char type = entry_type(directory, entry);
+        AUTO_FREE char *child =
+            type == DT_LNK || type == DT_DIR ? path_join(path, entry->d_name) : NULL;
+        if (type == DT_LNK)
+            strings_add(links, scope_take((void *)&child));
+        else if (type == DT_DIR)
+            gather_links(policy, child, links);
+    }
+}
+
+/* A tree is walked once, however many `**` rules start there. */
+static const struct strings *links_under(struct policy *policy, const char *root)
+{
+    for (struct link_census *census = policy->censuses; census; census = census->next)
+        if (strcmp(census->root, root) == 0)
+            return &census->links;
+    struct link_census *census = memory_new(sizeof *census);
+    census->next = policy->censuses;
+    census->root = policy_keep(policy, memory_copy(root));
+    gather_links(policy, root, &census->links);
+    policy->censuses = census;
+    return &census->links;
+}
+
+static void follow(struct insertion *insertion, const char *link, const char *pattern)
+{
+    if (insertion->followed++ < FOLLOWED_MAX)
+        free(insert(insertion, "/", link, pattern));
+    else
+        policy_note_obstacle(insertion->policy, link, ELOOP);
+}
+
+/* `path` is what is left of `link`'s name. A `**` does not itself lead through a symlink. */
+static void follow_if_matched(struct insertion *insertion, const char *link, const char *path,
+                              const char *pattern)
+{
+    struct component name;
+    struct component wanted;
+    const char *deeper = path;
+    const char *rest = pattern;
+    if (!path_next(&deeper, &name) || !path_next(&rest, &wanted))
+        return;
+    if (path_component_is(wanted, "**")) {
+        follow_if_matched(insertion, link, path, rest);
+        follow_if_matched(insertion, link, deeper, pattern);
+    } else if (glob_matches(wanted, name)) {
+        if (*deeper)
+            follow_if_matched(insertion, link, deeper, rest);
+        else
+            follow(insertion, link, rest);
+    }
+}
+
+/* Enters the rule again for each symlink that the pattern matches or leads through. */
+static void search_links(struct insertion *insertion, const char *real, const char *pattern)
+{
+    const char *rest = pattern;
+    struct component wanted;
+    if (!path_next(&rest, &wanted))
+        return;
+    if (path_component_is(wanted, "**")) {
+        const struct strings *links = links_under(insertion->policy, real);
+        for (size_t i = 0; i < links->count; i++)
+            follow_if_matched(insertion, links->items[i], links->items[i] + strlen(real), pattern);
+        return;
+    }
+    AUTO_DIR DIR *directory = open_directory(insertion->policy, real);
+    const struct dirent *entry;
+    while (directory && (entry = readdir(directory))) {
+        unsigned char type = entry_type(directory, entry);
+        if ((type != DT_LNK && type != DT_DIR) ||
+            !glob_matches(wanted, (struct component){entry->d_name, strlen(entry->d_name)}))
+            continue;
+        AUTO_FREE char *child = path_join(real, entry->d_name);
+        (type == DT_LNK ? follow : search_links)(insertion, child, rest);
+    }
+}
+
+static char *insert(struct insertion *insertion, const char *base, const char *literal,
+                    const char *pattern)
+{
+    char *real = resolve(insertion, base, literal, pattern);
+    if (!real)
+        return NULL;
+    tree_insert(insertion->policy->paths, insertion->kind, real, pattern, insertion->text);
+    if (tree_kind_denies(insertion->kind) && !insertion->missing &&
+        insertion->nesting < SYMLINKS_MAX) {
+        insertion->nesting++;
+        search_links(insertion, real, pattern);
+        insertion->nesting--;
+    }
+    return real;
+}
+
+char *path_insert(struct policy *policy, enum path_kind kind, const char *base, const char *literal,
+                  const char *pattern, const char *text, struct strings *links)
+{
+    struct insertion insertion = {.policy = policy, .kind = kind, .text = text, .links = links};
+    return insert(&insertion, base, literal, pattern);
+}
+
+void path_insert_literal(struct policy *policy, enum path_kind kind, const char *base,
+                         const char *literal, const char *text)
+{
+    free(path_insert(policy, kind, base, literal, "", text, NULL));
+}
+
+void path_insert_with_links(struct policy *policy, enum path_kind kind, const char *base,
+                            const char *literal, const char *text)
+{
+    struct insertion insertion = {.policy = policy, .kind = kind, .text = text};
+    AUTO_FREE char *real = insert(&insertion, base, literal, "");
+    AUTO_DIR DIR *directory = real && !insertion.missing ? open_directory(policy, real) : NULL;
+    const struct dirent *entry;
+    while (directory && (entry = readdir(directory))) {
+        if (entry_type(directory, entry) != DT_LNK)
+            continue;
+        AUTO_FREE char *link = path_join(real, entry->d_name);
+        struct path_match match;
+        tree_match(policy->paths, link, NULL, &match);
+        if (kind != PATH_SECRET || !match.rule[PATH_NOT_SECRET])
+            path_insert_literal(policy, kind, real, entry->d_name, text);
+    }
+}

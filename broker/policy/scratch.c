@@ -1,0 +1,46 @@
+/* The temporary names by which programs save a file: written beside it, then renamed over it. None
+ * is a name that anything would read, and those left at the end of the run are removed. */
+#include "broker/policy/model.h"
+
+#include <string.h>
+
+#include "common/path.h"
+#include "common/scope.h"
+
+/* What stands before and after the file's own name. */
+static const char *const affixes[][2] = {
+    {"", ".lock"},    {"", ".tmp*"},     {"", ".temp"},      {"", ".new"},  {"", ".bak"},
+    {"", ".old"},     {"", ".orig"},     {"", ".part"},      {"", "~"},     {"", ".??????"},
+    {"", ".*[0-9]*"}, {"", ".sw?"},      {"", "___jb_*___"}, {".", ".sw?"}, {".", ".tmp*"},
+    {".", ".??????"}, {".", ".*[0-9]*"}, {".#", ""},         {"#", "#"},
+};
+
+/* sed, perl, vim, GLib, and the usual temporary-file functions. */
+static const char *const unrelated[] = {
+    "sed??????",   "XX??????",       "4913",       ".goutputstream-??????",
+    "tmp????????", "tmp.??????????", ".tmp??????", "*.tmp",
+};
+
+static char *escape(const char *name)
+{
+    char *pattern = memory_new(3 * strlen(name) + 1);
+    for (char *out = pattern; *name; name++) {
+        if (strchr("*?[", *name))
+            out = stpcpy(out, (char[]){'[', *name, ']', '\0'});
+        else
+            *out++ = *name;
+    }
+    return pattern;
+}
+
+void scratch_add(struct policy *policy, const char *file, const char *text)
+{
+    AUTO_FREE char *directory = path_parent(file);
+    AUTO_FREE char *name = escape(path_last(file));
+    for (size_t i = 0; i < COUNT_OF(affixes); i++) {
+        AUTO_FREE char *pattern = memory_format("%s%s%s", affixes[i][0], name, affixes[i][1]);
+        tree_insert(policy->paths, PATH_SCRATCH, directory, pattern, text);
+    }
+    for (size_t i = 0; i < COUNT_OF(unrelated); i++)
+        tree_insert(policy->paths, PATH_SCRATCH, directory, unrelated[i], text);
+}

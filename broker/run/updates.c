@@ -1,0 +1,97 @@
+/* Host rules that change during a run, read as lines from a descriptor that only the broker holds.
+ */
+#include "broker/run/control.h"
+
+#include <event2/buffer.h>
+#include <event2/event.h>
+#include <sys/stat.h>
+
+#include "broker/judge/judge.h"
+#include "common/scope.h"
+
+enum {
+    LINE_SIZE_MAX = 8 << 20,
+    READ_SIZE = 1 << 16
+};
+
+struct updates {
+    const struct plan *plan;
+    struct judge *judge;
+    struct evbuffer *input;
+    struct event *readable;
+};
+
+static bool add_rules(struct policy *policy, const struct run_options *options,
+                      enum rule_kind first, enum rule_kind second)
+{
+    struct failure failure;
+    for (size_t i = 0; i < options->rule_count; i++)
+        if ((options->rules[i].kind == first || options->rules[i].kind == second) &&
+            !policy_add(policy, &options->rules[i], &failure))
+            return false;
+    return true;
+}
+
+/* A policy that has been replaced is never freed: another thread may be asking it. */
+static void apply(const struct updates *updates, const char *line, size_t size)
+{
+    const struct run_options *options = updates->plan->options;
+    __attribute__((cleanup(options_clear))) struct run_options update = {.defaults =
+                                                                             options->defaults};
+    if (!options->hooks.update(options->hooks.context, line, size, &update))
+        return;
+    struct policy *policy = policy_new(updates->plan->places.home);
+    policy_use_defaults(policy, options->defaults);
+    if (!add_rules(policy, &update, RULE_ALLOW_HOST, RULE_DENY_HOST) ||
+        !add_rules(policy, options, RULE_ADD_HOST, RULE_DENY_RESOLVED)) {
+        policy_free(policy);
+        judge_record(updates->judge, &(struct identity){getppid(), "postern"}, OP_CALL,
+                     "an update of the host rules", NULL,
+                     verdict_fixed("it has a bad rule, so the earlier rules stand", false));
+        return;
+    }
+    policy_seal_hosts(policy);
+    updates->judge->hosts = policy;
+}
+
+/* False at the end of the input. */
+static bool read_some(const struct updates *updates)
+{
+    int size = evbuffer_read(updates->input, updates->plan->options->hooks.updates, READ_SIZE);
+    bool more = size > 0 || (size < 0 && errno == EAGAIN);
+    if (!more && evbuffer_get_length(updates->input))
+        evbuffer_add(updates->input, "\n", 1);
+    size_t length;
+    for (char *line; (line = evbuffer_readln(updates->input, &length, EVBUFFER_EOL_CRLF));
+         free(line))
+        apply(updates, line, length);
+    return more && evbuffer_get_length(updates->input) <= LINE_SIZE_MAX;
+}
+
+static void on_readable(evutil_socket_t fd, short what, void *argument)
+{
+    (void)fd;
+    (void)what;
+    const struct updates *updates = argument;
+    if (!read_some(updates))
+        event_del(updates->readable);
+}
+
+bool updates_watch(struct event_base *base, const struct plan *plan, struct judge *judge)
+{
+    const struct run_hooks *hooks = &plan->options->hooks;
+    struct stat status;
+    if (!hooks->update)
+        return true;
+    struct updates *updates = memory_new(sizeof *updates);
+    *updates = (struct updates){plan, judge, evbuffer_new(), NULL};
+    updates->readable = event_new(base, hooks->updates, EV_READ | EV_PERSIST, on_readable, updates);
+    if (!updates->input || !updates->readable || fstat(hooks->updates, &status) != 0)
+        return false;
+    if (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) || isatty(hooks->updates))
+        return event_add(updates->readable, NULL) == 0;
+    /* A file cannot be waited for. */
+    while (read_some(updates))
+        continue;
+    return true;
+}
