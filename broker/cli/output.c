@@ -1,9 +1,0 @@
-#include "broker/cli/cli.h"
-
-static int output_main(int argc, char **argv)
-{
-    (void)argc;
-    return cli_refuse("%s is not supported yet", argv[0]);
-}
-
-const struct subcommand cli_output = {"output", "", "", output_main};
