@@ -40,6 +40,7 @@ enum call {
     CALL_RECEIVE,
     CALL_SOCKET_NAME,
     CALL_SOCKET_OPTION,
+    CALL_WATCH,
     CALL_IOCTL,
     CALL_SIGNAL,
     CALL_ADJUST, /* limits, priority or placement of another process */

@@ -34,6 +34,7 @@ struct answer files_link(struct files *files, const struct request *request);
 struct answer files_rename(struct files *files, const struct request *request);
 /* truncate, chmod, chown, utimes and extended attributes. */
 struct answer files_change(struct files *files, const struct request *request);
+struct answer files_watch(struct files *files, const struct request *request);
 /* TIOCGPTPEER */
 struct answer files_open_terminal_peer(struct files *files, const struct request *request);
 

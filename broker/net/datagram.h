@@ -29,7 +29,7 @@ struct arrival {
 
 struct contact {
     struct endpoint endpoint;
-    bool spoke_first;
+    time_t answerable_until; /* if it wrote first, and so may be answered */
 };
 
 struct stand_in {
@@ -73,8 +73,8 @@ pthread_mutex_t *datagrams_settle(struct datagrams *datagrams);
 
 /* The rest need the lock. */
 struct stand_in *datagrams_find(struct datagrams *datagrams, ino_t inode);
-/* Whether one of the run's own sockets would get a datagram sent here. */
-bool datagrams_receive_at(struct datagrams *datagrams, const struct endpoint *endpoint);
+/* The run's own socket that would get a datagram sent here, if any. */
+struct stand_in *datagrams_receiver(struct datagrams *datagrams, const struct endpoint *endpoint);
 
 /* ---- stand_in.c. Those that take a request also take the lock; they return an errno. ---- */
 

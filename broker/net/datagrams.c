@@ -50,14 +50,16 @@ static bool receives_at(const struct stand_in *stand_in, const struct endpoint *
 }
 
 /* The broker's sockets never share a port, so one that is bound there is the only one. */
-bool datagrams_receive_at(struct datagrams *datagrams, const struct endpoint *endpoint)
+struct stand_in *datagrams_receiver(struct datagrams *datagrams, const struct endpoint *endpoint)
 {
+    if (address_classify(endpoint->address) != ADDRESS_LOOPBACK)
+        return NULL;
     for (size_t i = 0; i < STAND_IN_BUCKETS; i++)
-        for (const struct stand_in *stand_in = LIST_FIRST(&datagrams->buckets[i]); stand_in;
+        for (struct stand_in *stand_in = LIST_FIRST(&datagrams->buckets[i]); stand_in;
              stand_in = LIST_NEXT(stand_in, bucket))
             if (receives_at(stand_in, endpoint))
-                return true;
-    return false;
+                return stand_in;
+    return NULL;
 }
 
 static void destroy(struct datagrams *datagrams, struct stand_in *stand_in)
@@ -79,6 +81,16 @@ static bool is_finished(int end)
     return poll(&state, 1, 0) > 0 && (ioctl(end, FIONREAD, &queued) != 0 || queued == 0);
 }
 
+/* A program that has only shut down its writing may still be waiting for a reply. */
+static void finish(struct datagrams *datagrams, struct stand_in *stand_in)
+{
+    struct epoll_event only_hangup = {.data.u64 = stand_in->inode << 1};
+    if (poll(&(struct pollfd){.fd = stand_in->end}, 1, 0) > 0)
+        destroy(datagrams, stand_in);
+    else
+        epoll_ctl(datagrams->ready, EPOLL_CTL_MOD, stand_in->end, &only_hangup);
+}
+
 static void relay_out(struct datagrams *datagrams, struct stand_in *stand_in)
 {
     for (int i = 0; i < PACKETS_PER_TURN; i++) {
@@ -86,7 +98,7 @@ static void relay_out(struct datagrams *datagrams, struct stand_in *stand_in)
         if (size < 0 && errno != ECONNRESET)
             return;
         if (size == 0 && is_finished(stand_in->end)) {
-            destroy(datagrams, stand_in);
+            finish(datagrams, stand_in);
             return;
         }
         if (size >= 0 && stand_in->peer.size)

@@ -131,14 +131,24 @@ static bool is_local(struct address address)
     return address_is_wildcard(address) || address_classify(address) == ADDRESS_LOOPBACK;
 }
 
+/* Asked for 0.0.0.0, Go and Java listen on [::], which is more than that rule opens. */
+static bool was_meant_to_be_open(struct net *net, struct endpoint endpoint)
+{
+    bool dual = address_equal(endpoint.address, (struct address){0});
+    endpoint.address = address_from_ipv4((uint8_t[4]){0});
+    return dual && decide_open(net, &endpoint).allowed;
+}
+
 int listeners_permit(struct net *net, struct caller *caller, const struct endpoint *endpoint,
                      bool *open)
 {
     struct verdict verdict = decide_open(net, endpoint);
     *open = verdict.allowed && address_classify(endpoint->address) != ADDRESS_LOOPBACK;
+    AUTO_FREE char *target = endpoint_text(endpoint, NULL);
+    if (!*open && was_meant_to_be_open(net, *endpoint))
+        judge_record(net->judge, caller_identity(caller), OP_LISTEN, target, NULL, verdict);
     if (!*open && is_local(endpoint->address))
         verdict = (struct verdict){.allowed = true, .rule = "reachable on loopback only"};
-    AUTO_FREE char *target = endpoint_text(endpoint, NULL);
     judge_record(net->judge, caller_identity(caller), OP_LISTEN, target, NULL, verdict);
     return verdict.allowed ? 0 : EACCES;
 }

@@ -126,11 +126,13 @@ bool names_resolve_locally(struct net *net, const char *name, struct lookup *loo
     return lookup->count > 0;
 }
 
-int names_resolve(struct net *net, const char *name, struct lookup *lookup)
+/* With its final dot, so that the resolver asks about no other name. */
+static int ask_resolver(const char *name, struct lookup *lookup)
 {
+    AUTO_FREE char *absolute = memory_format("%s.", name);
     struct addrinfo *results = NULL;
-    int error = getaddrinfo(name, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &results);
-    lookup->count = 0;
+    int error =
+        getaddrinfo(absolute, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &results);
     if (error)
         return error == EAI_SYSTEM ? EAI_FAIL : error;
     for (const struct addrinfo *result = results; result; result = result->ai_next) {
@@ -141,8 +143,35 @@ int names_resolve(struct net *net, const char *name, struct lookup *lookup)
             add_address(lookup, endpoint.address);
     }
     freeaddrinfo(results);
-    remember_all(net, name, lookup);
     return lookup->count ? 0 : EAI_NONAME;
+}
+
+/* A name with no dot is short for one in a search domain, unless a rule denies that one. */
+static bool search_for(struct net *net, const char *name, struct lookup *lookup)
+{
+    __attribute__((cleanup(strings_clear))) struct strings domains = {0};
+    system_search_domains(&domains);
+    for (size_t i = 0; i < domains.count; i++) {
+        AUTO_FREE char *full = memory_format("%s.%s", name, domains.items[i]);
+        struct verdict verdict =
+            judge_decide(net->judge, &(struct question){.op = OP_LOOKUP, .name = full});
+        if ((verdict.allowed || verdict.allow_flag) && ask_resolver(full, lookup) == 0) {
+            remember_all(net, verdict.allowed ? full : name, lookup);
+            return true;
+        }
+    }
+    return false;
+}
+
+int names_resolve(struct net *net, const char *name, struct lookup *lookup)
+{
+    lookup->count = 0;
+    system_visit_hosts(collect_named, &(struct hosts_search){name, lookup});
+    if (!lookup->count && !strchr(name, '.') && search_for(net, name, lookup))
+        return 0;
+    int error = lookup->count ? 0 : ask_resolver(name, lookup);
+    remember_all(net, name, lookup);
+    return error;
 }
 
 struct answer net_lookup(struct net *net, const struct request *request)

@@ -70,6 +70,7 @@ void names_record(struct net *net, const struct identity *who, const struct endp
 
 typedef void hosts_visitor(void *context, const char *name, struct address address);
 void system_visit_hosts(hosts_visitor *visit, void *context);
+void system_search_domains(struct strings *domains);
 /* Whether a resolver could have made `name` by appending one of its search domains. */
 bool system_searches_under(const char *name);
 

@@ -193,7 +193,8 @@ static int set_option(struct net *net, const struct request *request, ino_t inod
     int name = (int)request->raw[2];
     if (level != IPPROTO_IP && level != IPPROTO_IPV6)
         return ENOPROTOOPT;
-    if (!is_plain_option(request) || name == (level == IPPROTO_IP ? IP_RECVERR : IPV6_RECVERR))
+    if (!is_plain_option(request) || name == IP_FREEBIND ||
+        name == (level == IPPROTO_IP ? IP_RECVERR : IPV6_RECVERR))
         return 0;
     int value = 0;
     socklen_t size =
@@ -206,6 +207,12 @@ struct answer net_socket_option(struct net *net, const struct request *request)
 {
     struct held held = HELD_INIT;
     bool gets = request->syscall == SYS_getsockopt;
+    int name = (int)request->raw[2];
+    if (!gets && (int)request->raw[1] == SOL_SOCKET &&
+        (name == SO_BINDTODEVICE || name == SO_BINDTOIFINDEX))
+        return judge_refuse(net->judge, request->caller, OP_CALL, "SO_BINDTODEVICE",
+                            verdict_fixed("a socket cannot choose its network device", false),
+                            EPERM);
     if (sockets_names_stand_in(net, request, &held))
         return answer_errno(gets ? get_option(net, request, held.inode)
                                  : set_option(net, request, held.inode));

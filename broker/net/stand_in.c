@@ -4,13 +4,17 @@
 #include <fcntl.h>
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
+#include <time.h>
 
 #include "broker/net/dns.h"
 #include "common/scope.h"
 
 enum {
     ARRIVALS_MAX = 1024,
-    DISCARD_PORT = 9
+    DISCARD_PORT = 9,
+    ANSWERABLE_SECONDS = 60,
+    IPV4_PAYLOAD_MAX = 65507,
+    IPV6_PAYLOAD_MAX = 65527,
 };
 
 void stand_in_drop_arrival(struct stand_in *stand_in)
@@ -55,8 +59,7 @@ struct socket_address stand_in_next_source(struct stand_in *stand_in, int progra
     return arrival ? arrival->source : stand_in->peer;
 }
 
-static const struct contact *find_contact(const struct stand_in *stand_in,
-                                          const struct endpoint *endpoint)
+static struct contact *find_contact(struct stand_in *stand_in, const struct endpoint *endpoint)
 {
     for (size_t i = 0; i < stand_in->contact_count && i < CONTACTS_MAX; i++)
         if (endpoint_equal(&stand_in->contacts[i].endpoint, endpoint))
@@ -64,39 +67,71 @@ static const struct contact *find_contact(const struct stand_in *stand_in,
     return NULL;
 }
 
-static void add_contact(struct stand_in *stand_in, const struct endpoint *endpoint,
-                        bool spoke_first)
+static struct contact *add_contact(struct stand_in *stand_in, const struct endpoint *endpoint)
 {
-    stand_in->contacts[stand_in->contact_count++ % CONTACTS_MAX] =
-        (struct contact){*endpoint, spoke_first};
+    struct contact *contact = &stand_in->contacts[stand_in->contact_count++ % CONTACTS_MAX];
+    *contact = (struct contact){.endpoint = *endpoint};
+    return contact;
 }
 
+static bool listens_to(const struct stand_in *stand_in, const struct endpoint *from)
+{
+    struct endpoint peer;
+    return socket_address_endpoint(&stand_in->peer, &peer) != 0 || endpoint_equal(&peer, from);
+}
+
+/* A server may answer whoever wrote to it. That can be trusted because the run's own packets never
+ * come this way, so it cannot make up a correspondent. */
 void stand_in_accept(struct stand_in *stand_in, const struct socket_address *source,
                      struct iovec payload)
 {
     struct endpoint from;
-    struct endpoint peer;
     if (stand_in->domain != AF_UNIX && socket_address_endpoint(source, &from) == 0) {
-        if (socket_address_endpoint(&stand_in->peer, &peer) == 0 && !endpoint_equal(&peer, &from))
+        struct contact *contact = find_contact(stand_in, &from);
+        if (!listens_to(stand_in, &from) ||
+            (!contact && !stand_in->open && address_classify(from.address) != ADDRESS_LOOPBACK))
             return;
-        if (!find_contact(stand_in, &from)) {
-            if (!stand_in->open && address_classify(from.address) != ADDRESS_LOOPBACK)
-                return;
-            add_contact(stand_in, &from, true);
-        }
+        if (!contact || contact->answerable_until)
+            (contact ? contact : add_contact(stand_in, &from))->answerable_until =
+                time(NULL) + ANSWERABLE_SECONDS;
     }
     stand_in_deliver(stand_in, source, payload.iov_base, payload.iov_len);
 }
 
-/* A server may answer whoever wrote to it. */
-static struct verdict decide_destination(struct net *net, const struct stand_in *stand_in,
+static struct verdict decide_destination(struct net *net, struct stand_in *stand_in,
                                          const struct endpoint *endpoint)
 {
     const struct contact *contact = find_contact(stand_in, endpoint);
-    bool loopback = address_classify(endpoint->address) == ADDRESS_LOOPBACK;
-    bool own = (contact && contact->spoke_first) ||
-               (loopback && datagrams_receive_at(net->datagrams, endpoint));
+    bool own = (contact && contact->answerable_until > time(NULL)) ||
+               datagrams_receiver(net->datagrams, endpoint);
     return names_decide(net, endpoint, own);
+}
+
+/* Sending or connecting gives a socket its port. Returns an errno. */
+static int take_port(const struct stand_in *stand_in, struct endpoint *bound)
+{
+    struct socket_address local = socket_address_bound(stand_in->real);
+    if (socket_address_endpoint(&local, bound) == 0 && !bound->port &&
+        bind(stand_in->real, &local.any, local.size) != 0)
+        return errno;
+    local = socket_address_bound(stand_in->real);
+    return socket_address_endpoint(&local, bound);
+}
+
+static int hand_across(const struct stand_in *sender, struct stand_in *receiver,
+                       const struct endpoint *to, struct iovec payload)
+{
+    bool ipv4 = address_is_ipv4(to->address);
+    struct endpoint from;
+    int error = take_port(sender, &from);
+    if (error || payload.iov_len > (ipv4 ? IPV4_PAYLOAD_MAX : IPV6_PAYLOAD_MAX))
+        return error ? error : EMSGSIZE;
+    if (address_is_wildcard(from.address) || address_is_ipv4(from.address) != ipv4)
+        from.address = address_loopback(ipv4);
+    struct socket_address source = socket_address_of(receiver->domain, &from);
+    if (listens_to(receiver, &from))
+        stand_in_deliver(receiver, &source, payload.iov_base, payload.iov_len);
+    return 0;
 }
 
 /* A datagram to an unused loopback port is lost natively too. */
@@ -155,8 +190,10 @@ int stand_in_forward(struct net *net, struct stand_in *stand_in, struct socket_a
     if (!verdict.allowed)
         return verdict.harmless ? 0 : EACCES;
     if (!known)
-        add_contact(stand_in, &endpoint, false);
-    return send_real(stand_in, &address, payload);
+        add_contact(stand_in, &endpoint);
+    struct stand_in *receiver = datagrams_receiver(net->datagrams, &endpoint);
+    return receiver ? hand_across(stand_in, receiver, &endpoint, payload)
+                    : send_real(stand_in, &address, payload);
 }
 
 int stand_in_send(struct net *net, const struct request *request, const struct held *held,
@@ -202,11 +239,7 @@ static int connect_ip(struct net *net, struct stand_in *stand_in, struct socket_
         names_record(net, &stand_in->owner, &endpoint, verdict);
         return EACCES;
     }
-    /* Connecting gives a socket its port. */
-    struct socket_address local = socket_address_bound(stand_in->real);
-    if (socket_address_endpoint(&local, &bound) == 0 && !bound.port)
-        return bind(stand_in->real, &local.any, local.size) == 0 ? 0 : errno;
-    return 0;
+    return take_port(stand_in, &bound);
 }
 
 int stand_in_connect(struct net *net, const struct request *request, const struct held *held,

@@ -26,7 +26,7 @@ void system_visit_hosts(hosts_visitor *visit, void *context)
     }
 }
 
-bool system_searches_under(const char *name)
+void system_search_domains(struct strings *domains)
 {
     AUTO_FILE FILE *file = fopen("/etc/resolv.conf", "re");
     AUTO_FREE char *line = NULL;
@@ -38,8 +38,17 @@ bool system_searches_under(const char *name)
             continue;
         char domain[HOST_NAME_SIZE];
         while ((word = strtok_r(NULL, blanks, &rest)))
-            if (policy_canonical_name(word, domain) && policy_is_subdomain(name, domain))
-                return true;
+            if (policy_canonical_name(word, domain))
+                strings_add(domains, memory_copy(domain));
     }
+}
+
+bool system_searches_under(const char *name)
+{
+    __attribute__((cleanup(strings_clear))) struct strings domains = {0};
+    system_search_domains(&domains);
+    for (size_t i = 0; i < domains.count; i++)
+        if (policy_is_subdomain(name, domains.items[i]))
+            return true;
     return false;
 }

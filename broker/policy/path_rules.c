@@ -121,6 +121,8 @@ bool path_rules_add(struct policy *policy, const struct rule *rule, const char *
         path_insert(policy, kind, rule->directory, path.literal, path.pattern, text, &links);
     if (!real)
         return failure_set(failure, "too many levels of symbolic links");
+    if (rule->resolves_to && strcmp(real, rule->resolves_to) != 0)
+        return failure_set(failure, "it now leads to %s, not %s", real, rule->resolves_to);
     if (!tree_kind_denies(kind)) {
         guard_grant(policy, real, &links, text);
         note_grant(policy, rule, &path, real, text);

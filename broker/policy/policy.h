@@ -55,9 +55,10 @@ struct rule {
     enum rule_kind kind;
     const char *source; /* "--deny-read": names the rule in errors and verdicts */
     const char *value;
-    const char *directory; /* the real path that a relative one starts from */
-    bool literal;          /* a path with no ~ and no wildcards, whatever it looks like */
-    const char *reason;    /* added to its denials, or NULL */
+    const char *directory;   /* the real path that a relative one starts from */
+    bool literal;            /* a path with no ~ and no wildcards, whatever it looks like */
+    const char *resolves_to; /* if set, what the literal part of the path must resolve to */
+    const char *reason;      /* added to its denials, or NULL */
 };
 
 /* Where a run lives. The paths are absolute; none but the workspace need exist yet. */

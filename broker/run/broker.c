@@ -22,6 +22,8 @@ enum {
 struct broker {
     struct plan *plan;
     int control;
+    pid_t launcher;
+    bool launcher_may_be_stopped;
     struct event_base *base;
     struct services services;
     struct command command;
@@ -67,9 +69,8 @@ static void note_child(struct broker *broker, pid_t pid, int status)
     if (pid != broker->command.pid || broker->command_ended)
         return;
     if (WIFSTOPPED(status)) {
-        /* Only a stop for job control: nobody would continue a launcher stopped for a debugger. */
-        if (WSTOPSIG(status) != SIGSTOP || broker->plan->inheritance.terminals.count)
-            tell(broker, NEWS_STOPPED, WSTOPSIG(status));
+        broker->launcher_may_be_stopped = true;
+        tell(broker, NEWS_STOPPED, WSTOPSIG(status));
         return;
     }
     broker->command_ended = true;
@@ -93,16 +94,35 @@ static void on_children(evutil_socket_t fd, short what, void *argument)
         broker->record.leftovers += begin_ending(broker);
 }
 
-static void obey(struct broker *broker, const struct order *order)
+static void obey(const struct broker *broker, const struct order *order)
 {
-    if (broker->command_ended)
-        return;
-    if (order->kind == ORDER_TIME_OUT) {
-        broker->record.timed_out = true;
-        begin_ending(broker);
-    } else if (order->kind == ORDER_SIGNAL || getpgid(broker->command.pid) != getpgid(getppid())) {
+    if (!broker->command_ended &&
+        (!order->from_terminal || getpgid(broker->command.pid) != getpgid(broker->launcher)))
         kill(broker->command.pid, order->signal);
-    }
+}
+
+/* The launcher stops when the command does, and must not sleep through the end. */
+static void wake_launcher(const struct broker *broker)
+{
+    if (broker->launcher_may_be_stopped && getppid() == broker->launcher)
+        kill(broker->launcher, SIGCONT);
+}
+
+static void on_timeout(evutil_socket_t fd, short what, void *argument)
+{
+    (void)fd;
+    (void)what;
+    struct broker *broker = argument;
+    broker->record.timed_out = !broker->command_ended;
+    begin_ending(broker);
+    wake_launcher(broker);
+}
+
+static bool watch_clock(struct broker *broker)
+{
+    uint64_t limit = broker->plan->options->timeout_ms;
+    struct timeval span = {(time_t)(limit / 1000), (suseconds_t)(limit % 1000 * 1000)};
+    return !limit || event_base_once(broker->base, -1, EV_TIMEOUT, on_timeout, broker, &span) == 0;
 }
 
 static void on_order(evutil_socket_t fd, short what, void *argument)
@@ -114,6 +134,15 @@ static void on_order(evutil_socket_t fd, short what, void *argument)
         obey(broker, &order);
     else
         event_base_loopbreak(broker->base);
+}
+
+static void on_exec(evutil_socket_t fd, short what, void *argument)
+{
+    (void)fd;
+    (void)what;
+    struct broker *broker = argument;
+    if (!start_exec_error(&broker->command))
+        tell(broker, NEWS_EXECUTED, 0);
 }
 
 static void on_flush(evutil_socket_t fd, short what, void *argument)
@@ -155,7 +184,7 @@ static bool set_up(struct broker *broker)
     raise_descriptor_limit(broker->plan);
     errno = broker->plan->options->unconfined ? 0 : backstop_limit_broker();
     if (errno || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 || evthread_use_pthreads() != 0 ||
-        !(broker->base = event_base_new()) || !watch_children(broker) ||
+        !(broker->base = event_base_new()) || !watch_children(broker) || !watch_clock(broker) ||
         !watch(broker, broker->control, on_order, broker) ||
         !watch(broker, -1, on_flush, broker->plan->record) ||
         !services_init(&broker->services, broker->plan, broker->base) ||
@@ -205,7 +234,11 @@ static void see_through(struct broker *broker)
     start_release(&broker->command);
     inheritance_release(&broker->plan->inheritance);
 
+    if (broker->plan->options->hooks.started)
+        event_base_once(broker->base, broker->command.reports, EV_READ, on_exec, broker, NULL);
     event_base_dispatch(broker->base);
+    if (!broker->command_ended)
+        kill(broker->command.pid, SIGKILL);
     sweep_kill(false);
     conclude(broker);
 }
@@ -225,6 +258,7 @@ _Noreturn void broker_main(struct plan *plan, int control)
     struct run_outcome *outcome = &broker->news.outcome;
     broker->plan = plan;
     broker->control = control;
+    broker->launcher = getppid();
     outcome->status = STATUS_REFUSED;
 
     bool ready = set_up(broker) && start(broker);
@@ -238,5 +272,6 @@ _Noreturn void broker_main(struct plan *plan, int control)
     if (poll(&(struct pollfd){.fd = control}, 1, 0) > 0) /* the launcher is gone */
         plan_clean_up(plan, outcome->started);
     tell(broker, NEWS_ENDED, 0);
+    wake_launcher(broker);
     _exit(0);
 }

@@ -11,18 +11,20 @@ enum {
 
 /* To the broker. */
 struct order {
-    enum {
-        ORDER_SIGNAL,
-        ORDER_TERMINAL_SIGNAL, /* which the command has had already, if it shares the group */
-        ORDER_TIME_OUT,
-    } kind;
     int signal;
+    bool from_terminal; /* so the command has had it already, if it shares the launcher's group */
 };
+
+static inline bool signal_stops(int number)
+{
+    return number == SIGSTOP || number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
+}
 
 /* To the launcher. The outcome is sent only with the last. */
 struct news {
     enum {
         NEWS_STARTED,
+        NEWS_EXECUTED,
         NEWS_STOPPED,
         NEWS_ENDED
     } kind;

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <time.h>
 
+#include "broker/caller/process.h"
 #include "common/scope.h"
 
 enum {
@@ -22,9 +23,10 @@ struct launcher {
     int control;
     int signals;
     pid_t broker;
-    uint64_t deadline; /* 0 for none */
+    uint64_t deadline; /* for the broker to be done; 0 for none */
     bool timed_out;
     bool had_interrupt;
+    bool asked_to_stop;
     bool started;
     bool had_children;
     const struct run_hooks *hooks;
@@ -37,11 +39,6 @@ static uint64_t now_ms(void)
     return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
 }
 
-static void give_order(const struct launcher *launcher, struct order order)
-{
-    send(launcher->control, &order, sizeof order, MSG_NOSIGNAL | MSG_DONTWAIT);
-}
-
 /* The terminal signals a whole process group; but on a hangup, only the session's leader. */
 static void forward_signal(struct launcher *launcher)
 {
@@ -52,12 +49,20 @@ static void forward_signal(struct launcher *launcher)
     bool to_group = info.ssi_code == SI_KERNEL && number != SIGALRM &&
                     !((number == SIGHUP || number == SIGCONT) && getsid(0) == getpid());
     launcher->had_interrupt |= to_group && number == SIGINT;
-    give_order(launcher, (struct order){to_group ? ORDER_TERMINAL_SIGNAL : ORDER_SIGNAL, number});
+    launcher->asked_to_stop |= signal_stops(number);
+    send(launcher->control, &(struct order){number, to_group}, sizeof(struct order),
+         MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
-/* The shell learns of the command's stop through the launcher's. SIGCONT is then forwarded. */
-static void stop_as_command_did(int number)
+/* The shell learns of the command's stop through the launcher's. SIGCONT is then forwarded.
+ * With no terminal, and unasked, there is nobody to continue it. */
+static void stop_as_command_did(struct launcher *launcher, int number)
 {
+    struct process_kin kin;
+    bool expected = launcher->asked_to_stop || (process_read_kin(getpid(), &kin) && kin.terminal);
+    launcher->asked_to_stop = false;
+    if (!expected || !signal_stops(number))
+        return;
     sigset_t set;
     sigemptyset(&set);
     sigaddset(&set, number);
@@ -68,11 +73,9 @@ static void stop_as_command_did(int number)
 
 static void pass_deadline(struct launcher *launcher)
 {
-    if (launcher->timed_out)
-        kill(launcher->broker, SIGKILL);
-    give_order(launcher, (struct order){.kind = ORDER_TIME_OUT});
+    kill(launcher->broker, SIGKILL);
     launcher->timed_out = true;
-    launcher->deadline = now_ms() + PATIENCE_MS;
+    launcher->deadline = 0;
 }
 
 static int time_left(const struct launcher *launcher)
@@ -82,13 +85,6 @@ static int time_left(const struct launcher *launcher)
         return -1;
     uint64_t left = launcher->deadline > now ? launcher->deadline - now : 0;
     return left > NAP_MAX_MS ? NAP_MAX_MS : (int)left;
-}
-
-static void note_start(struct launcher *launcher)
-{
-    launcher->started = true;
-    if (launcher->hooks->started)
-        launcher->hooks->started(launcher->hooks->context);
 }
 
 /* False if the broker died without a last word. */
@@ -107,16 +103,16 @@ static bool supervise(struct launcher *launcher, struct news *news)
         if (size == 0 || (size > 0 && news->kind == NEWS_ENDED))
             return size > 0;
         if (size > 0 && news->kind == NEWS_STOPPED)
-            stop_as_command_did(news->signal);
-        if (size > 0 && news->kind == NEWS_STARTED)
-            note_start(launcher);
+            stop_as_command_did(launcher, news->signal);
+        if (size > 0 && news->kind == NEWS_EXECUTED)
+            launcher->hooks->started(launcher->hooks->context);
+        launcher->started |= size > 0;
     }
 }
 
 static void conclude_without_broker(const struct launcher *launcher, struct plan *plan, int status,
                                     struct run_outcome *outcome)
 {
-    sweep_kill(launcher->had_children);
     outcome->started = launcher->started;
     outcome->status = launcher->timed_out ? STATUS_TIMED_OUT : STATUS_REFUSED;
     failure_set(&outcome->failure, "the broker died (%s), so the run was ended",
@@ -136,6 +132,7 @@ static void see_through(struct launcher *launcher, struct plan *plan, struct run
         plan_clean_up(plan, outcome->started);
     }
     waitpid(launcher->broker, &status, 0);
+    sweep_kill(launcher->had_children);
     if (!ended) {
         conclude_without_broker(launcher, plan, status, outcome);
         plan_clean_up(plan, outcome->started);
@@ -164,6 +161,9 @@ static bool start_broker(struct launcher *launcher, struct plan *plan, struct fa
     AUTO_FD int theirs = ends[1];
     if (plan->record)
         record_flush(plan->record);
+    /* A core file of either half would hold the variables that the command is not given. */
+    getrlimit(RLIMIT_CORE, &plan->core_limit);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, plan->core_limit.rlim_max});
     launcher->had_children = sweep_finds_children();
     launcher->broker = fork();
     if (launcher->broker == 0) {
@@ -194,7 +194,7 @@ void run_launch(const struct run_options *options, struct run_outcome *outcome)
     } else {
         if (options->command)
             inheritance_release(&plan.inheritance);
-        launcher.deadline = options->timeout_ms ? now_ms() + options->timeout_ms : 0;
+        launcher.deadline = options->timeout_ms ? now_ms() + options->timeout_ms + PATIENCE_MS : 0;
         see_through(&launcher, &plan, outcome);
     }
     scope_close(&launcher.control);

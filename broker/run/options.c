@@ -20,6 +20,7 @@ void options_add_rule(struct run_options *options, struct rule rule)
     rule.value = keep_copy(options, rule.value);
     rule.directory = keep_copy(options, rule.directory);
     rule.reason = keep_copy(options, rule.reason);
+    rule.resolves_to = keep_copy(options, rule.resolves_to);
     options->rules = memory_grow(options->rules, options->rule_count, sizeof rule);
     options->rules[options->rule_count++] = rule;
 }

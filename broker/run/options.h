@@ -22,7 +22,7 @@ struct run_hooks {
     void *context;
     /* In the launcher, once the run has an id. False refuses the launch. */
     bool (*prepared)(void *context, const char *id, struct failure *failure);
-    /* In the launcher, once the canary has passed. */
+    /* In the launcher, once the command has been executed. */
     void (*started)(void *context);
     /* In the broker, for each line read from `updates`, which the command does not inherit. The
      * allow-host and deny-host rules that it adds replace the run's. False changes nothing. */

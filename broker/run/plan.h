@@ -45,6 +45,7 @@ struct plan {
     bool ignores_children;
     bool ignores_urgent;
     struct rlimit descriptor_limit;
+    struct rlimit core_limit;
 };
 
 #define PLAN_INIT(with)                                                   \

@@ -35,6 +35,7 @@ static const struct route routes[CALL_COUNT] = {
     [CALL_RECEIVE] = {.net = net_receive},
     [CALL_SOCKET_NAME] = {.net = net_socket_name},
     [CALL_SOCKET_OPTION] = {.net = net_socket_option},
+    [CALL_WATCH] = {.files = files_watch},
     [CALL_IOCTL] = {.other = closed_ioctl},
     [CALL_SIGNAL] = {.other = processes_signal},
     [CALL_ADJUST] = {.other = processes_adjust},

@@ -19,7 +19,8 @@ struct services {
     atomic_uint announcements;
 
     pthread_mutex_t ipc_lock;
-    void *ipc_objects; /* a search tree of those that the run made */
+    struct ipc_object *ipc_objects; /* those that the run made */
+    size_t ipc_count;
 };
 
 /* False with errno. */

@@ -17,7 +17,7 @@ bool start_confined(const struct plan *plan, struct services *services, struct d
 /* The same with no backstop, no canary and no doors: only where a person chose that. */
 bool start_unconfined(const struct plan *plan, struct command *command, struct failure *failure);
 void start_release(const struct command *command);
-/* Once the child has exited: the errno with which its exec failed, or 0. */
+/* The errno with which the exec failed, or 0. It waits for the exec, or for the child's death. */
 int start_exec_error(const struct command *command);
 
 #endif

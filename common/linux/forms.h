@@ -58,6 +58,7 @@ FORM(getsockname, CALL_SOCKET_NAME, "", 0)
 FORM(getpeername, CALL_SOCKET_NAME, "", 0)
 FORM(setsockopt, CALL_SOCKET_OPTION, "", 0)
 FORM(getsockopt, CALL_SOCKET_OPTION, "", 0)
+FORM(inotify_add_watch, CALL_WATCH, "xpy", 0)
 FORM(ioctl, CALL_IOCTL, "", 0)
 
 FORM(kill, CALL_SIGNAL, "", 0)

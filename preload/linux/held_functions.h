@@ -38,6 +38,7 @@ HELD(fts_read)
 HELD(fts64_read)
 HELD(fts_children)
 HELD(fts64_children)
+HELD(inotify_add_watch)
 
 /* They use netlink or DNS. */
 HELD(getifaddrs)

@@ -6,7 +6,8 @@
 #include <string.h>
 
 enum {
-    NOT_THE_DEFAULT_VERSION = 0x8000
+    NOT_THE_DEFAULT_VERSION = 0x8000,
+    KNOWN_MAX = 128,
 };
 
 struct tables {
@@ -17,11 +18,20 @@ struct tables {
     const uint16_t *versions;
 };
 
+struct object {
+    const ElfW(Dyn) * dynamic;
+    uintptr_t base;
+};
+
 struct search {
     const char *name;
+    bool notes;
     bool past_self;
     void *found;
 };
+
+static struct object known[KNOWN_MAX];
+static _Atomic size_t known_count;
 
 static const ElfW(Dyn) * dynamic_section(const struct dl_phdr_info *object)
 {
@@ -87,31 +97,49 @@ static uint32_t find_by_scan(const struct tables *tables, const char *name)
     return 0;
 }
 
-static int search_object(struct dl_phdr_info *object, size_t size, void *context)
+static void *find_in(struct object object, const char *name)
+{
+    struct tables tables = read_tables(object.dynamic, object.base);
+    if (!tables.symbols || !tables.names)
+        return NULL;
+    uint32_t index = (tables.gnu_hash ? find_by_gnu_hash : find_by_scan)(&tables, name);
+    return index ? (void *)(object.base + tables.symbols[index].st_value) : NULL;
+}
+
+static int search_object(struct dl_phdr_info *loaded, size_t size, void *context)
 {
     (void)size;
     struct search *search = context;
-    const ElfW(Dyn) *dynamic = dynamic_section(object);
+    struct object object = {dynamic_section(loaded), loaded->dlpi_addr};
     if (!search->past_self) {
-        search->past_self = dynamic == _DYNAMIC;
+        search->past_self = object.dynamic == _DYNAMIC;
         return 0;
     }
-    struct tables tables = read_tables(dynamic, object->dlpi_addr);
-    if (!tables.symbols || !tables.names)
-        return 0;
-    uint32_t index = (tables.gnu_hash ? find_by_gnu_hash : find_by_scan)(&tables, search->name);
-    if (index)
-        search->found = (void *)(object->dlpi_addr + tables.symbols[index].st_value);
-    return index != 0;
+    if (search->notes && known_count < KNOWN_MAX) {
+        known[known_count] = object;
+        known_count++;
+    }
+    search->found = find_in(object, search->name);
+    return search->found != NULL;
+}
+
+/* dl_iterate_phdr takes a lock, which a forked child may find held for ever, and kill() must work
+ * there. So the libraries up to libc, which are never unloaded, are noted at the start. */
+__attribute__((constructor(101))) static void note_libraries(void)
+{
+    dl_iterate_phdr(search_object, &(struct search){.name = "clearenv", .notes = true});
 }
 
 void *next_symbol(const char *name, void *_Atomic *cache)
 {
     struct search search = {.name = name, .found = *cache};
-    if (!search.found) {
+    if (search.found)
+        return search.found;
+    for (size_t i = 0; i < known_count && !search.found; i++)
+        search.found = find_in(known[i], name);
+    if (!search.found)
         dl_iterate_phdr(search_object, &search);
-        *cache = search.found;
-    }
+    *cache = search.found;
     return search.found;
 }
 

@@ -35,7 +35,7 @@ static const char *const plain_calls[] = {
     /* Metadata. */
     "stat fstat lstat newfstatat statx statfs fstatfs access faccessat faccessat2 readlink "
     "readlinkat getxattr lgetxattr fgetxattr listxattr llistxattr flistxattr name_to_handle_at "
-    "getcwd chdir fchdir umask inotify_init inotify_init1 inotify_add_watch inotify_rm_watch",
+    "getcwd chdir fchdir umask inotify_init inotify_init1 inotify_rm_watch",
     /* Memory. */
     "brk mmap munmap mremap mprotect msync mincore madvise mlock mlock2 munlock mlockall "
     "munlockall "
@@ -233,7 +233,6 @@ static void add_sockets(scmp_filter_ctx filter)
 
 static void add_socket_options(scmp_filter_ctx filter)
 {
-    allow(filter, "setsockopt", WHEN(INT_IS(1, SOL_SOCKET)));
     allow(filter, "setsockopt getsockopt", WHEN(INT_IS(1, LEVEL_NETLINK)));
     allow(filter, "setsockopt getsockopt", WHEN(INT_IS(1, LEVEL_TLS)));
     allow(filter, "getsockopt", WHEN(INT_IS(1, IPPROTO_TCP)));
@@ -247,6 +246,11 @@ static void add_socket_options(scmp_filter_ctx filter)
     allow_range(filter, "getsockopt", generic, 2, 0, SO_TYPE - 1);
     allow_range(filter, "getsockopt", generic, 2, SO_TYPE + 1, SO_PROTOCOL - 1);
     allow_range(filter, "getsockopt", generic, 2, SO_DOMAIN + 1, 127);
+
+    /* Bound to a device, a socket would send even a loopback address out through it. */
+    allow_range(filter, "setsockopt", generic, 2, 0, SO_BINDTODEVICE - 1);
+    allow_range(filter, "setsockopt", generic, 2, SO_BINDTODEVICE + 1, SO_BINDTOIFINDEX - 1);
+    allow_range(filter, "setsockopt", generic, 2, SO_BINDTOIFINDEX + 1, 127);
 }
 
 static void add_processes(scmp_filter_ctx filter, bool signals_scoped)

@@ -2,21 +2,46 @@
  * so the broker makes them, and the run may use only those. */
 #include "broker/run/route.h"
 
-#include <search.h>
 #include <sys/ipc.h>
 #include <sys/syscall.h>
 
 #include "common/scope.h"
 
-/* An object is known by the call that made it and its id, packed into a pointer's bits. */
-static void *key_of(long maker, int id)
+/* An object is known by the call that made it, and its id. */
+struct ipc_object {
+    long maker;
+    int id;
+};
+
+static bool is_gone(struct ipc_object object)
 {
-    return (void *)((uintptr_t)maker << 32 | (uint32_t)id);
+    long status[32];
+    long result = object.maker == SYS_semget
+                      ? syscall(SYS_semctl, object.id, 0, IPC_STAT, status)
+                      : syscall(object.maker == SYS_shmget ? SYS_shmctl : SYS_msgctl, object.id,
+                                IPC_STAT, status);
+    return result < 0 && (errno == EINVAL || errno == EIDRM);
 }
 
-static int compare(const void *left, const void *right)
+static bool is_own(const struct services *services, struct ipc_object object)
 {
-    return ((uintptr_t)left > (uintptr_t)right) - ((uintptr_t)left < (uintptr_t)right);
+    for (size_t i = 0; i < services->ipc_count; i++)
+        if (services->ipc_objects[i].maker == object.maker &&
+            services->ipc_objects[i].id == object.id)
+            return true;
+    return false;
+}
+
+/* What is gone is forgotten, or a run could collect the ids that others will be given. */
+static void note_own(struct services *services, struct ipc_object object)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < services->ipc_count; i++)
+        if (!is_gone(services->ipc_objects[i]))
+            services->ipc_objects[kept++] = services->ipc_objects[i];
+    services->ipc_objects = memory_grow(services->ipc_objects, kept, sizeof object);
+    services->ipc_objects[kept] = object;
+    services->ipc_count = kept + 1;
 }
 
 static long maker_of(long syscall)
@@ -55,26 +80,15 @@ static struct answer get_own(struct services *services, const struct request *re
     int flags = (int)request->raw[request->syscall == SYS_msgget ? 1 : 2];
     if ((flags & IPC_CREAT) || (key_t)request->raw[0] == IPC_PRIVATE) {
         long made = get(request, flags | IPC_EXCL);
-        if (made >= 0 &&
-            !tsearch(key_of(request->syscall, (int)made), &services->ipc_objects, compare))
-            abort();
+        if (made >= 0)
+            note_own(services, (struct ipc_object){request->syscall, (int)made});
         if (made >= 0 || errno != EEXIST || (flags & IPC_EXCL))
             return answer_result(made);
     }
     long id = get(request, flags & ~IPC_CREAT);
-    if (id < 0 || tfind(key_of(request->syscall, (int)id), &services->ipc_objects, compare))
+    if (id < 0 || is_own(services, (struct ipc_object){request->syscall, (int)id}))
         return answer_result(id);
     return refuse(services, request);
-}
-
-/* The ids of what is gone give their native errno. */
-static bool is_gone(long maker, int id)
-{
-    long status[32];
-    long result = maker == SYS_semget ? syscall(SYS_semctl, id, 0, IPC_STAT, status)
-                                      : syscall(maker == SYS_shmget ? SYS_shmctl : SYS_msgctl, id,
-                                                IPC_STAT, status);
-    return result < 0 && (errno == EINVAL || errno == EIDRM);
 }
 
 struct answer ipc_call(struct services *services, const struct request *request)
@@ -84,11 +98,8 @@ struct answer ipc_call(struct services *services, const struct request *request)
     if (maker == request->syscall)
         return get_own(services, request);
 
-    int id = (int)request->raw[0];
-    if (is_gone(maker, id)) {
-        tdelete(key_of(maker, id), &services->ipc_objects, compare);
-        return answer_errno(EINVAL);
-    }
-    return tfind(key_of(maker, id), &services->ipc_objects, compare) ? answer_proceed()
-                                                                     : refuse(services, request);
+    struct ipc_object object = {maker, (int)request->raw[0]};
+    if (is_own(services, object))
+        return answer_proceed();
+    return is_gone(object) ? answer_errno(EINVAL) : refuse(services, request);
 }

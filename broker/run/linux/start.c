@@ -64,6 +64,7 @@ static int receive_listener(int socket, int *listener)
 static void restore_process(const struct plan *plan)
 {
     setrlimit(RLIMIT_NOFILE, &plan->descriptor_limit);
+    setrlimit(RLIMIT_CORE, &plan->core_limit);
     (void)signal(SIGURG, plan->ignores_urgent ? SIG_IGN : SIG_DFL);
     (void)signal(SIGCHLD, plan->ignores_children ? SIG_IGN : SIG_DFL);
     sigprocmask(SIG_SETMASK, &plan->signal_mask, NULL);
@@ -206,5 +207,5 @@ void start_release(const struct command *command)
 int start_exec_error(const struct command *command)
 {
     int error = 0;
-    return recv(command->reports, &error, sizeof error, MSG_DONTWAIT) == sizeof error ? error : 0;
+    return recv(command->reports, &error, sizeof error, MSG_PEEK) == sizeof error ? error : 0;
 }
