@@ -1,9 +1,279 @@
+/* postern foreground: publishing a session's policy, and looking at it. */
+#include <jansson.h>
+#include <signal.h>
+#include <string.h>
+
 #include "broker/cli/cli.h"
+#include "broker/foreground/stream.h"
+#include "broker/record/text.h"
+#include "broker/run/run.h"
+#include "broker/run/state.h"
+#include "common/scope.h"
+
+struct request {
+    const char *action;
+    const char *operand;
+    const char *session;
+    bool json;
+    bool help;
+};
+
+/* ---- status ---- */
+
+static void print_field(const char *label, const char *text)
+{
+    AUTO_FREE char *shown = text ? text_printable(text) : NULL;
+    if (shown && shown[0])
+        printf("%-10s  %s\n", label, shown);
+}
+
+static void print_text(const char *session, const struct snapshot *snapshot, const char *blocked)
+{
+    print_field("session", session);
+    print_field("state", snapshot->state ? snapshot_state_name(snapshot->state)
+                                         : "none: nothing is published");
+    print_field("reason", snapshot->reason);
+    if (snapshot->state == SNAPSHOT_ENABLED) {
+        print_field("root", snapshot->root);
+        for (size_t i = 0; i < snapshot->deny_write.count; i++)
+            print_field("deny write", snapshot->deny_write.items[i]);
+        print_field("network", snapshot_network_name(snapshot->network));
+    }
+    print_field("runs", blocked                                ? blocked
+                        : snapshot->state == SNAPSHOT_ENABLED  ? "are confined to the root"
+                        : snapshot->state == SNAPSHOT_DISABLED ? "are UNCONFINED"
+                                                               : "use their own policy");
+}
+
+static void print_json(const char *session, const struct snapshot *snapshot, const char *blocked)
+{
+    json_auto_t *json = snapshot_to_json(snapshot);
+    json_object_set_new(json, "session", json_string(session));
+    json_object_set_new(json, "blocked", options_text_to_json(blocked));
+    json_dumpf(json, stdout, JSON_COMPACT | JSON_ENSURE_ASCII);
+    printf("\n");
+}
+
+static int print_status(const struct request *request, const struct snapshot *snapshot)
+{
+    __attribute__((cleanup(options_clear))) struct run_options trial = {0};
+    struct failure failure;
+    bool blocked = snapshot->state && !mirror_apply(request->session, snapshot, &trial, &failure);
+    (request->json ? print_json : print_text)(request->session, snapshot,
+                                              blocked ? failure.message : NULL);
+    return cli_finish(0);
+}
+
+static int do_status(const struct request *request)
+{
+    AUTO_SNAPSHOT struct snapshot snapshot = {0};
+    struct failure failure;
+    return session_load(request->session, &snapshot, &failure) ? print_status(request, &snapshot)
+                                                               : cli_refuse("%s", failure.message);
+}
+
+/* ---- publish ---- */
+
+/* One bad snapshot does not end a stream, but it does show in the exit status. */
+static int publish_stream(const char *session, FILE *file, const char *name)
+{
+    struct snapshot_stream stream = {.file = file};
+    struct failure failure;
+    int status = 0;
+    for (size_t count = 0;; count++) {
+        AUTO_SNAPSHOT struct snapshot snapshot = {0};
+        enum stream_result result = stream_next(&stream, &snapshot, &failure);
+        if (result == STREAM_END)
+            return count ? status : cli_refuse("%s holds no snapshot", name);
+        if (result == STREAM_BROKEN)
+            return cli_refuse("%s: %s", name, failure.message);
+        if (result == STREAM_MALFORMED)
+            status = cli_refuse("%s:%zu: %s; %s", name, stream.line, failure.message,
+                                snapshot.state ? "launches are blocked until the next snapshot"
+                                               : "the last snapshot stands");
+        if (snapshot.state && !session_publish(session, &snapshot, &failure))
+            status = cli_refuse("%s", failure.message);
+    }
+}
+
+static int do_publish(const struct request *request)
+{
+    const char *path = request->operand;
+    (void)signal(SIGPIPE, SIG_IGN); /* a complaint that nobody reads must not end the stream */
+    if (!path || strcmp(path, "-") == 0)
+        return publish_stream(request->session, stdin, "stdin");
+    AUTO_FILE FILE *file = fopen(path, "re");
+    return file ? publish_stream(request->session, file, path)
+                : cli_refuse("cannot read %s: %s", path, strerror(errno));
+}
+
+/* ---- on, off, clear ---- */
+
+/* What the session forbade outlasts a person's switching; what it allowed does not. */
+static int switch_to(const struct request *request, enum snapshot_state state, const char *root,
+                     const char *reason)
+{
+    AUTO_SNAPSHOT struct snapshot snapshot = {0};
+    struct failure failure;
+    if (!session_load(request->session, &snapshot, &failure))
+        snapshot_clear(&snapshot);
+    snapshot.state = state;
+    scope_replace(&snapshot.root, root ? memory_copy(root) : NULL);
+    scope_replace(&snapshot.reason, memory_copy(reason));
+    if (snapshot.network != NETWORK_BLOCKED)
+        snapshot.network = NETWORK_UNSTATED;
+    return session_publish(request->session, &snapshot, &failure)
+               ? print_status(request, &snapshot)
+               : cli_refuse("%s", failure.message);
+}
+
+static bool is_home(const char *path)
+{
+    AUTO_FREE char *home = state_home();
+    AUTO_FREE char *real = home ? realpath(home, NULL) : NULL;
+    return real && strcmp(real, path) == 0;
+}
+
+static int do_on(const struct request *request)
+{
+    const char *given = request->operand ? request->operand : ".";
+    AUTO_FREE char *directory = memory_format("%s%s", given, given[0] ? "/" : "");
+    AUTO_FREE char *root = realpath(directory, NULL);
+    if (!root)
+        return cli_refuse("cannot confine runs to '%s': %s", given, strerror(errno));
+    if (strcmp(root, "/") == 0 || is_home(root))
+        return cli_refuse("%s is too wide for a workspace; name a project's directory", root);
+    return switch_to(request, SNAPSHOT_ENABLED, root, "set by postern foreground on");
+}
+
+static int do_off(const struct request *request)
+{
+    return switch_to(request, SNAPSHOT_DISABLED, NULL, "set by postern foreground off");
+}
+
+static int do_clear(const struct request *request)
+{
+    struct failure failure;
+    return session_clear(request->session, &failure) ? print_status(request, &(struct snapshot){0})
+                                                     : cli_refuse("%s", failure.message);
+}
+
+/* ---- The command line ---- */
+
+static const struct action {
+    const char *name;
+    int (*perform)(const struct request *request);
+    bool takes_operand;
+    bool reports;
+} actions[] = {
+    {"publish", do_publish, true, false}, {"on", do_on, true, true},
+    {"off", do_off, false, true},         {"status", do_status, false, true},
+    {"clear", do_clear, false, true},
+};
+
+static bool take_option(struct request *request, char ***words, struct failure *failure)
+{
+    static const char flag[] = "--foreground";
+    const char *word = **words;
+    size_t length = strcspn(word, "=");
+    if (strcmp(word, "--json") == 0)
+        return request->json = true;
+    if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0)
+        return request->help = true;
+    if (length != strlen(flag) || strncmp(word, flag, length) != 0)
+        return failure_set(failure, "unknown option '%s'; see postern foreground --help", word);
+    if (request->session)
+        return failure_set(failure, "%s is given twice", flag);
+    request->session = word[length] ? word + length + 1 : *++*words;
+    return request->session || failure_set(failure, "%s needs a value", flag);
+}
+
+static bool parse(struct request *request, char **argv, struct failure *failure)
+{
+    bool options_ended = false;
+    for (char **word = argv + 1; *word; word++) {
+        if (!options_ended && strcmp(*word, "--") == 0) {
+            options_ended = true;
+        } else if (!options_ended && (*word)[0] == '-' && (*word)[1]) {
+            if (!take_option(request, &word, failure))
+                return false;
+        } else if (request->operand) {
+            return failure_set(failure, "unexpected '%s'; see postern foreground --help", *word);
+        } else {
+            *(request->action ? &request->operand : &request->action) = *word;
+        }
+    }
+    return true;
+}
+
+static bool check(const struct request *request, const struct action *action,
+                  struct failure *failure)
+{
+    if (request->operand && !action->takes_operand)
+        return failure_set(failure, "foreground %s takes no argument, but got '%s'", action->name,
+                           request->operand);
+    if (request->json && !action->reports)
+        return failure_set(failure, "foreground %s does not take --json", action->name);
+    if (run_is_nested())
+        return failure_set(failure, "foreground %s does not work inside a postern run",
+                           action->name);
+    if (!request->session)
+        return failure_set(failure,
+                           "no session is named; set POSTERN_FOREGROUND or give --foreground NAME");
+    return session_check_name(request->session, failure);
+}
 
 static int foreground_main(int argc, char **argv)
 {
     (void)argc;
-    return cli_refuse("%s is not supported yet", argv[0]);
+    struct request request = {0};
+    struct failure failure;
+    if (!parse(&request, argv, &failure))
+        return cli_refuse("%s", failure.message);
+    if (request.help)
+        return cli_help(&cli_foreground);
+    if (!request.action)
+        return cli_refuse("foreground needs one of publish, on, off, status and clear");
+    request.session = session_named(request.session);
+    (void)signal(SIGXFSZ, SIG_IGN); /* a failed write has to be followed up */
+    for (const struct action *action = actions; action < actions + COUNT_OF(actions); action++)
+        if (strcmp(action->name, request.action) == 0)
+            return check(&request, action, &failure) ? action->perform(&request)
+                                                     : cli_refuse("%s", failure.message);
+    return cli_refuse("unknown action '%s'; see postern foreground --help", request.action);
 }
 
-const struct subcommand cli_foreground = {"foreground", "", "", foreground_main};
+const struct subcommand cli_foreground = {
+    .name = "foreground",
+    .purpose = "publish a session's policy, for its runs to mirror",
+    .help =
+        "usage: postern foreground ACTION [--foreground NAME] [--json]\n"
+        "\n"
+        "A foreground session (an agent, an editor, a shell) publishes its policy. Each run that\n"
+        "names the session, by --foreground or $POSTERN_FOREGROUND, starts under that policy.\n"
+        "\n"
+        "actions:\n"
+        "  publish [FILE|-]  store a snapshot, or each of a stream of them, one a line\n"
+        "  on [DIR]          confine runs to DIR (default: the current directory)\n"
+        "  off               let runs go unconfined\n"
+        "  status            show what is published, and what it means for a run\n"
+        "  clear             forget the session; runs use their own policy again\n"
+        "\n"
+        "a snapshot:\n"
+        "  {\"state\": \"enabled\", \"writableRoot\": \"/src/app\", \"denyWrite\": "
+        "[\"/src/app/.env\"]}\n"
+        "  state is enabled, disabled (unconfined), or unavailable or failed (nothing starts).\n"
+        "  Optional: reason, and networkPolicy (unrestricted or blocked).\n"
+        "\n"
+        "options:\n"
+        "      --foreground NAME  the session (default: $POSTERN_FOREGROUND)\n"
+        "      --json             print the resulting status as JSON (not for publish)\n"
+        "  -h, --help             show this help\n"
+        "\n"
+        "examples:\n"
+        "  export POSTERN_FOREGROUND=shell-$$\n"
+        "  postern foreground on ~/src/app\n"
+        "  postern run --detach -- make test\n"
+        "  ./agent --print-policy | postern foreground publish --foreground agent\n",
+    .main = foreground_main,
+};

@@ -1,10 +1,80 @@
 /* Running a command, and telling the user how it went. */
-#include "broker/cli/assemble.h"
+#include "broker/cli/launch.h"
 
 #include <signal.h>
 
+#include "broker/cli/assemble.h"
 #include "broker/cli/cli.h"
 #include "common/scope.h"
+
+struct launch {
+    const struct run_options *options;
+    struct job_writer *writer;
+    void (*started)(void *context);
+    void *context;
+};
+
+/* Like its log, a record that cannot be written does not stop a run that somebody is watching. */
+static bool on_prepared(void *context, const char *id, struct failure *failure)
+{
+    const struct launch *launch = context;
+    const struct run_hooks *hooks = &launch->options->hooks;
+    struct failure cause;
+    if (!job_writer_begin(launch->writer, id, launch->options, &cause) && launch->writer->detached)
+        return failure_set(failure, "%s", cause.message);
+    return !hooks->prepared || hooks->prepared(hooks->context, id, failure);
+}
+
+static void on_started(void *context)
+{
+    const struct launch *launch = context;
+    const struct run_hooks *hooks = &launch->options->hooks;
+    if (launch->started)
+        launch->started(launch->context);
+    if (hooks->started)
+        hooks->started(hooks->context);
+}
+
+static bool on_update(void *context, const char *line, size_t size, struct run_options *update)
+{
+    const struct run_hooks *hooks = &((const struct launch *)context)->options->hooks;
+    return hooks->update(hooks->context, line, size, update);
+}
+
+void launch_recorded(const struct run_options *options, struct job_writer *writer,
+                     void (*started)(void *context), void *context, struct run_outcome *outcome)
+{
+    struct launch launch = {options, writer, started, context};
+    struct run_options followed = *options;
+    followed.hooks.context = &launch;
+    followed.hooks.prepared = on_prepared;
+    followed.hooks.started = started || options->hooks.started ? on_started : NULL;
+    followed.hooks.update = options->hooks.update ? on_update : NULL;
+    run_launch(&followed, outcome);
+}
+
+void launch_announce(const struct run_options *options)
+{
+    if (options->unconfined)
+        cli_refuse("running UNCONFINED: %s", options->unconfined);
+}
+
+struct failure launch_complaint(const struct run_outcome *outcome)
+{
+    struct failure complaint = outcome->failure;
+    if (outcome->shortfall)
+        failure_set(&complaint, "%s; %s", outcome->shortfall->detail, outcome->shortfall->remedy);
+    return complaint;
+}
+
+void launch_report(const struct run_outcome *outcome, bool quiet)
+{
+    struct failure complaint = launch_complaint(outcome);
+    if (complaint.message[0])
+        cli_refuse("%s", complaint.message);
+    if (!quiet)
+        (void)fputs(outcome->summary, stderr);
+}
 
 /* A shell stops a script on Ctrl-C only if the command died of it. */
 static void die_of_interrupt(void)
@@ -17,24 +87,16 @@ static void die_of_interrupt(void)
     (void)raise(SIGINT);
 }
 
-static int report(const struct run_outcome *outcome, bool quiet)
+int assemble_launch(const struct run_options *options, bool quiet)
 {
-    if (outcome->shortfall)
-        cli_refuse("%s; %s", outcome->shortfall->detail, outcome->shortfall->remedy);
-    else if (outcome->failure.message[0])
-        cli_refuse("%s", outcome->failure.message);
-    if (!quiet)
-        (void)fputs(outcome->summary, stderr);
+    AUTO_FREE struct run_outcome *outcome = memory_new(sizeof *outcome);
+    AUTO_JOB_WRITER struct job_writer writer = JOB_WRITER_INIT;
+    launch_announce(options);
+    job_writer_open(&writer, false);
+    launch_recorded(options, &writer, NULL, NULL, outcome);
+    job_writer_end(&writer, outcome);
+    launch_report(outcome, quiet);
     if (outcome->interrupted)
         die_of_interrupt();
     return outcome->status;
-}
-
-int assemble_launch(const struct run_options *options, bool quiet)
-{
-    if (options->unconfined)
-        cli_refuse("running UNCONFINED: %s", options->unconfined);
-    AUTO_FREE struct run_outcome *outcome = memory_new(sizeof *outcome);
-    run_launch(options, outcome);
-    return report(outcome, quiet);
 }

@@ -1,9 +1,114 @@
-#include "broker/cli/cli.h"
+/* postern ps: the recorded runs. */
+#include <jansson.h>
+#include <string.h>
+
+#include "broker/cli/one_job.h"
+#include "broker/record/text.h"
+#include "broker/run/state.h"
+#include "common/scope.h"
+
+struct listing {
+    bool all;
+    bool json;
+    size_t rows;
+};
+
+static void begin_row(struct listing *listing, const char *id, const char *condition)
+{
+    if (!listing->rows++)
+        printf("%-*s  %-10s  COMMAND\n", (int)strlen(id), "RUN", "STATE");
+    printf("%s  %-10s ", id, condition);
+}
+
+static void print_job(struct listing *listing, const struct job *job)
+{
+    if (listing->json) {
+        one_job_print_json(job);
+        return;
+    }
+    AUTO_FREE char *condition = one_job_condition(job);
+    begin_row(listing, job->id, condition);
+    for (size_t i = 0; i < job->command.count; i++) {
+        AUTO_FREE char *word = text_shell_word(job->command.items[i]);
+        printf(" %s", word);
+    }
+    printf("%s\n", job->options.unconfined ? "  (UNCONFINED)" : "");
+}
+
+static void print_unreadable(struct listing *listing, const char *id, const struct failure *failure)
+{
+    AUTO_FREE char *why = text_printable(failure->message);
+    if (!listing->json) {
+        begin_row(listing, id, "unreadable");
+        printf(" (%s)\n", why);
+        return;
+    }
+    json_auto_t *json = json_pack("{ss ss ss}", "run", id, "state", "unreadable", "reason", why);
+    json_dumpf(json, stdout, JSON_COMPACT | JSON_ENSURE_ASCII);
+    printf("\n");
+}
+
+/* A record may be pruned between being listed and being opened. */
+static void list_one(struct listing *listing, const char *state, const char *id)
+{
+    AUTO_JOB struct job job = JOB_INIT;
+    struct failure failure;
+    if (!job_open(&job, state, id, &failure)) {
+        if (!job.missing)
+            print_unreadable(listing, id, &failure);
+    } else if (listing->all || job.detached || job.state == JOB_RUNNING) {
+        print_job(listing, &job);
+    }
+}
+
+static int list(struct listing *listing)
+{
+    __attribute__((cleanup(strings_clear))) struct strings ids = {0};
+    struct failure failure;
+    AUTO_FREE char *state = state_directory(&failure);
+    if (!state || !jobs_list(state, &ids, &failure))
+        return cli_refuse("%s", failure.message);
+    for (size_t i = 0; i < ids.count; i++)
+        list_one(listing, state, ids.items[i]);
+    if (!listing->rows && !listing->json)
+        printf("%s\n", ids.count ? "no live or detached runs; --all lists the others" : "no runs");
+    return cli_finish(0);
+}
 
 static int ps_main(int argc, char **argv)
 {
     (void)argc;
-    return cli_refuse("%s is not supported yet", argv[0]);
+    struct listing listing = {0};
+    const struct job_switch switches[] = {
+        {"--all", "-a", &listing.all}, {"--json", NULL, &listing.json}, {0}};
+    const char *run = NULL;
+    int status;
+    if (!one_job_parse(&cli_ps, argv, switches, &run, &status))
+        return status;
+    if (!run)
+        return one_job_is_outside(&cli_ps) ? list(&listing) : STATUS_REFUSED;
+    AUTO_JOB struct job job = JOB_INIT;
+    if (!one_job_open(&cli_ps, run, &job))
+        return STATUS_REFUSED;
+    print_job(&listing, &job);
+    return cli_finish(0);
 }
 
-const struct subcommand cli_ps = {"ps", "", "", ps_main};
+const struct subcommand cli_ps = {
+    .name = "ps",
+    .purpose = "list live and detached runs",
+    .help = "usage: postern ps [RUN] [--all] [--json]\n"
+            "\n"
+            "Lists the runs that are live, and the detached ones that have ended, oldest first.\n"
+            "With RUN (an id, or enough of its start), shows that one.\n"
+            "\n"
+            "options:\n"
+            "  -a, --all   also list ended runs that were not detached\n"
+            "      --json  print one JSON object a line\n"
+            "  -h, --help  show this help\n"
+            "\n"
+            "examples:\n"
+            "  postern ps\n"
+            "  postern ps --json | jq -r 'select(.state == \"running\") | .run'\n",
+    .main = ps_main,
+};

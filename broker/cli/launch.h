@@ -1,0 +1,18 @@
+/* What a launch in the foreground shares with a detached one. */
+#ifndef POSTERN_CLI_LAUNCH_H
+#define POSTERN_CLI_LAUNCH_H
+
+#include "broker/jobs/jobs.h"
+
+/* run_launch(), with a record begun by `writer`. `started` may be NULL; the options' own hooks are
+ * called as well. */
+void launch_recorded(const struct run_options *options, struct job_writer *writer,
+                     void (*started)(void *context), void *context, struct run_outcome *outcome);
+/* Says so, if nothing will be enforced. */
+void launch_announce(const struct run_options *options);
+/* The one line that an outcome calls for; empty if none. */
+struct failure launch_complaint(const struct run_outcome *outcome);
+/* Prints that line and the summary. */
+void launch_report(const struct run_outcome *outcome, bool quiet);
+
+#endif

@@ -1,0 +1,28 @@
+/* Carries a detached run's output to its file, on a thread of the launcher.
+ *
+ * The command gets a pipe, never the file: it holds nothing in the state directory, and
+ * `> /dev/stderr` truncates nothing.
+ */
+#ifndef POSTERN_JOBS_RELAY_H
+#define POSTERN_JOBS_RELAY_H
+
+#include <pthread.h>
+
+#include "broker/jobs/jobs.h"
+
+struct relay {
+    struct job_writer *writer;
+    int source;
+    int wake[2];
+    pthread_t thread;
+    bool running;
+};
+
+/* Makes the pipe this process's stdout and stderr, and /dev/null its stdin. */
+bool relay_open(struct relay *relay, struct job_writer *writer, struct failure *failure);
+/* Only after the broker has been forked. Sets errno. */
+bool relay_start(struct relay *relay);
+/* Stores what is still in the pipe, and releases everything. */
+void relay_finish(struct relay *relay);
+
+#endif

@@ -1,0 +1,1 @@
+../../../docs/pi-bridge.mjs

@@ -1,0 +1,277 @@
+"""The policy that a foreground session publishes, and the runs that mirror it."""
+
+import json
+import resource
+import shutil
+from pathlib import Path
+
+from harness import Case, Conversation, needs, snapshot, wait_until
+from networks import NetworkCase
+from servers import GREETING, DatagramServer, StreamServer
+
+HERE = Path(__file__).resolve().parent
+
+
+class Session(Case):
+    def setUp(self):
+        super().setUp()
+        self.env["POSTERN_FOREGROUND"] = "editor"
+        self.stored = self.state / "foreground/editor.json"
+
+    def enabled(self, **fields):
+        return {"state": "enabled", "writableRoot": str(self.work), **fields}
+
+    def offer(self, text):
+        return self.postern("foreground", "publish", input=text)
+
+    def publish(self, payload):
+        self.succeeds_quietly(self.offer(json.dumps(payload)))
+
+    def status(self, *flags):
+        result = self.succeeds_quietly(self.postern("foreground", "status", "--json", *flags))
+        return json.loads(result.stdout)
+
+    def launch_is_refused(self, cause, *flags):
+        """Also: nothing is left behind, whether or not the run was to be detached."""
+        before = snapshot(self.root)
+        for mode in ([], ["--detach"]):
+            self.assert_one_line_refusal(self.shell("echo > started", *mode, *flags), cause)
+        self.assertEqual(snapshot(self.root), before)
+
+
+class Mirroring(Session):
+    def test_root_and_deny_list(self):
+        root = self.mkdir(self.outside / "app")
+        (self.outside / "link").symlink_to(root)
+        self.publish(self.enabled(writableRoot=str(self.outside / "link"), other={"field": 1e99},
+                                  denyWrite=[str(root / ".env"), str(root / "[id]*")]))
+        self.allows([("write", root / "file"), ("write", root / "i-am-no-match")])
+        self.refuses([("write", path) for path in (root / ".env", root / "[id]*", "here")])
+
+    def test_only_a_run_that_names_the_session_mirrors_it(self):
+        self.publish({"state": "failed"})
+        self.allows([("write", "file")], "--foreground", "other")
+        self.env["POSTERN_FOREGROUND"] = ""
+        self.allows([("write", "file")])
+        self.launch_is_refused("editor", "--foreground", "editor")
+
+    def test_flags_and_policy_file_add_but_none_is_discovered(self):
+        self.put("postern.json", "{not even JSON")
+        extra = self.put("extra.json", '{"filesystem": {"denyWrite": ["by-file"]}}')
+        for fields in ({}, {"networkPolicy": "blocked"}):
+            self.publish(self.enabled(denyWrite=[str(self.work / "by-session")], **fields))
+            self.allows([("write", self.outside / "file")], "-w", self.outside)
+            self.refuses([("write", "by-file"), ("write", "by-session")], "-p", extra, "-w", ".")
+
+    def test_disabled_runs_unconfined_and_says_so(self):
+        self.publish({"state": "disabled", "reason": "switched off by Ada"})
+        result = self.succeeds(self.shell(f"echo > {self.outside}/file"))
+        self.assertRegex(result.stderr, "UNCONFINED.*switched off by Ada")
+        self.assertTrue((self.outside / "file").exists())
+
+    def test_disabled_drops_no_denial_silently(self):
+        self.publish({"state": "disabled"})
+        policy = self.put("policy.json", '{"filesystem": {"denyRead": ["secret"]}}')
+        for flag in ("--deny-read", "--deny-write", "--deny-host", "--deny-exec"):
+            self.launch_is_refused(f"{flag} 'x.test'", flag, "x.test")
+        self.launch_is_refused("--read-only", "--read-only")
+        self.launch_is_refused("denyRead.*secret", "-p", policy)
+
+    def test_states_that_block(self):
+        for payload in ({"state": "unavailable"}, {"state": "failed"}, {"state": "enabled"},
+                        self.enabled(writableRoot=str(self.root / "missing")),
+                        self.enabled(writableRoot=str(self.put("plain-file")))):
+            with self.subTest(payload):
+                self.publish({**payload, "reason": "no\nbackend" + "!" * 2000})
+                self.launch_is_refused(r"no\\nbackend.*postern foreground off")
+                self.assertIn("blocks", self.status()["blocked"])
+
+    def test_a_change_reaches_only_later_runs(self):
+        self.publish(self.enabled(denyWrite=[str(self.work / "first")]))
+        with self.probe() as probe:
+            probe.fails("EACCES", "write", "first")
+            self.publish(self.enabled(denyWrite=[str(self.work / "second")]))
+            probe.fails("EACCES", "write", "first")
+            probe.does("write", "second")
+        self.refuses([("write", "second")])
+
+    def test_rerun_keeps_the_captured_snapshot(self):
+        self.publish(self.enabled(denyWrite=[str(self.work / "kept")]))
+        run = self.shell("echo $POSTERN_RUN; echo > kept").stdout.strip()
+        for state in ("disabled", "failed"):
+            self.publish({"state": state})
+            self.assertRegex(self.postern("rerun", run).stderr, "kept.*denyWrite")
+            self.assertFalse((self.work / "kept").exists())
+
+    def test_no_run_can_publish(self):
+        self.publish(self.enabled())
+        before = self.stored.read_bytes()
+        self.env["ASAN_OPTIONS"] = "verify_asan_link_order=0:detect_leaks=0"
+        for action in ("publish", "on", "off", "clear"):
+            result = self.confined(*self.postern_argv, "foreground", action, flags=["-q"],
+                                   input='{"state": "disabled"}')
+            self.assert_one_line_refusal(result, "inside a postern run")
+        self.assertEqual(self.stored.read_bytes(), before)
+
+
+class Network(Session, NetworkCase):
+    def test_unrestricted(self):
+        stream, datagrams = StreamServer(), DatagramServer()
+        self.publish(self.enabled())
+        self.cannot_reach(stream, [("connect", stream.endpoint)])
+        self.publish(self.enabled(networkPolicy="unrestricted"))
+        self.allows([("connect", stream.endpoint), ("datagram", "sendto", datagrams.endpoint)])
+        self.assertEqual((stream.next_message(), datagrams.next_message()), (GREETING, GREETING))
+
+    def test_blocked_beats_names_and_keeps_own_listeners(self):
+        server = StreamServer()
+        self.publish(self.enabled(networkPolicy="blocked"))
+        with self.probe("-n", "*", "-n", "api.test", "--add-host", "api.test:127.0.0.1") as probe:
+            probe.fails("EAI_NONAME", "lookup", "api.test")
+            probe.fails("EACCES", "connect", server.endpoint)
+            probe.does("connect", probe.does("listen", "127.0.0.1:0").split()[1])
+        self.assertEqual(server.arrivals(), 0)
+
+    def test_blocked_refuses_what_it_cannot_beat(self):
+        self.publish(self.enabled(networkPolicy="blocked"))
+        for value in ("localhost", "LOCALHOST.:80", "udp://localhost", "*.localhost", "127.0.0.1",
+                      "http://app.localhost/", "[::1]:80", "fd00::/8"):
+            self.launch_is_refused("--allow-host .* blocks the network", "-n", value)
+        self.launch_is_refused("--allow-listen", "--allow-listen", "127.0.0.1")
+        policy = self.put("policy.json", '{"network": {"allowedDomains": ["localhost"]}}')
+        self.launch_is_refused("allowedDomains", "-p", policy)
+
+
+class Publishing(Session):
+    def test_file_as_an_editor_saves_it(self):
+        text = json.dumps(self.enabled(nested={"a": [{}]}), indent=2).replace("\n", "\r\n")
+        self.succeeds_quietly(self.postern("foreground", "publish", self.put("s", "\ufeff" + text)))
+        self.assertEqual(self.status()["writableRoot"], str(self.work))
+        self.assertEqual(self.stored.stat().st_mode & 0o777, 0o600)
+
+    def test_stream_applies_each_line_as_it_comes(self):
+        publisher = Conversation(self, [*self.postern_argv, "foreground", "publish", "-"])
+        for line, state in (('{"state": "failed"}', "failed"),
+                            ('{"state": \n{"state": "disabled"}', "disabled"),
+                            ('\n{"state": "paused"}\n{"state": "unavailable"}', "unavailable")):
+            publisher.say(line)
+            wait_until(lambda: self.status()["state"] == state, f"the state is {state}")
+        result = publisher.finish()
+        self.assertEqual(result.status, 125)
+        self.assertRegex(result.stderr, r"\A.*stdin:2: .*JSON.*\n.*stdin:5: .*'paused'.*\n\Z")
+
+    def test_what_is_no_snapshot_leaves_the_last(self):
+        self.publish(self.enabled())
+        before = self.stored.read_bytes()
+        for text, cause in (('{"state": "none"}', "unknown state 'none'"), ("{}", "state"),
+                            ("[]", "object"), ("null", "object"), ("{", "JSON"), ("\0", "JSON"),
+                            ('{"state": "failed", "state": "disabled"}', "duplicate"),
+                            ("[" * 5000, "JSON"), (" \n", "no snapshot"), ("x" * (5 << 20), "MiB")):
+            self.assert_one_line_refusal(self.offer(text), cause)
+        for path in ("missing", "."):
+            self.assert_one_line_refusal(self.postern("foreground", "publish", path), "cannot read")
+        self.assertEqual(self.stored.read_bytes(), before)
+
+    def test_malformed_request_for_confinement_blocks(self):
+        for key, value in (("writableRoot", "relative"), ("writableRoot", 1), ("denyWrite", "/x"),
+                           ("denyWrite", ["/x", None]), ("networkPolicy", "filtered")):
+            self.publish({"state": "disabled"})
+            self.assert_one_line_refusal(self.offer(json.dumps(self.enabled(**{key: value}))), key)
+            self.launch_is_refused(key)
+
+    def test_snapshot_that_cannot_be_stored_does_not_leave_a_wider_one(self):
+        self.publish({"state": "disabled"})
+        result = self.postern("foreground", "on",
+                              preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9, 9)))
+        self.assert_one_line_refusal(result, "cannot write")
+        self.assertEqual(list(self.stored.parent.iterdir()), [self.stored])
+        self.launch_is_refused("damaged")
+
+    def test_on_off_clear(self):
+        self.assertEqual(self.status()["state"], "none")
+        self.assertFalse(self.state.exists())
+        self.publish(self.enabled(denyWrite=[str(self.work / ".env")],
+                                  networkPolicy="unrestricted"))
+        self.assertIn("UNCONFINED", self.succeeds(self.postern("foreground", "off")).stdout)
+        self.assertIn(str(self.work), self.succeeds(self.postern("foreground", "on")).stdout)
+        self.refuses([("write", ".env")])
+        self.assertIsNone(self.status()["networkPolicy"])
+        self.succeeds(self.postern("foreground", "on", "../../outside"))
+        self.allows([("write", self.outside / "file")])
+        for _ in range(2):
+            self.succeeds(self.postern("foreground", "clear"))
+        self.allows([("write", ".env")])
+
+    def test_bad_usage(self):
+        for words, cause in (([], "publish"), (["sideways"], "sideways"), (["off", "x"], "'x'"),
+                             (["on", "a", "b"], "'b'"), (["on", "missing"], "missing"),
+                             (["on", ""], "''"), (["on", "/"], "wide"), (["on", self.home], "wide"),
+                             (["on", "--no-such"], "--no-such"), (["on", "--foreground"], "value")):
+            self.assert_one_line_refusal(self.postern("foreground", *words), cause)
+        for name in ("../up", "a/b", "..", "-x", "a b", "x" * 101):
+            self.launch_is_refused("cannot name", f"--foreground={name}")
+            self.assert_one_line_refusal(
+                self.postern("foreground", "off", f"--foreground={name}"), "cannot name")
+        del self.env["POSTERN_FOREGROUND"]
+        self.assert_one_line_refusal(self.postern("foreground", "on"), "POSTERN_FOREGROUND")
+        self.assertFalse(self.state.exists())
+
+    def test_damage_blocks_until_the_next_snapshot(self):
+        self.publish(self.enabled(denyWrite=["/kept"]))
+        sound = self.stored.read_text()
+        for text in ("", sound[:-9], sound.replace('"/kept"', ""), sound + sound,
+                     sound.replace("enabled", "disabled")):
+            self.stored.write_text(text)
+            self.launch_is_refused("damaged")
+        self.stored.write_text(sound.replace('"version":1', '"version":2'))
+        self.launch_is_refused("version 2")
+        self.succeeds(self.postern("foreground", "on"))
+        self.allows([("write", "file")])
+
+    def test_sample_of_version_1(self):
+        self.stored.parent.mkdir(parents=True)
+        shutil.copy(HERE / "samples/snapshot-1.json", self.stored)
+        expected = {"state": "enabled", "writableRoot": "/src/app", "denyWrite": ["/src/app/.env"],
+                    "networkPolicy": "blocked", "reason": "a sample"}
+        status = self.status()
+        self.assertEqual({key: status[key] for key in expected}, expected)
+
+
+@needs("node")
+class Bridge(Session):
+    def setUp(self):
+        super().setUp()
+        del self.env["POSTERN_FOREGROUND"]
+        self.env["PATH"] = f"{self.build}:{self.env['PATH']}"
+        self.policy = json.dumps(self.enabled(denyWrite=[str(self.work / "kept")]))
+
+    def host(self, *steps):
+        return self.succeeds(self.native("node", HERE / "pi/host.mjs", *steps))
+
+    def mirrors_when_loaded(self, *order):
+        result = self.host(self.policy, *order, "run:free", "run:kept", '{"state": "paused"}',
+                           "run:kept", '{"state": "failed"}', "run:blocked")
+        self.assertRegex(result.stdout, r"\A0\n[12]\n[12]\n125\n\Z")
+        self.assertIn("paused", result.stderr)
+        self.assertEqual([path.name for path in self.work.iterdir()], ["free"])
+
+    def test_bridge_loads_first(self):
+        self.mirrors_when_loaded("bridge", "sandbox")
+
+    def test_sandbox_loads_first(self):
+        self.mirrors_when_loaded("sandbox", "bridge")
+
+    def test_without_a_sandbox_extension(self):
+        self.assertEqual(self.host("bridge", "run:kept"), (0, "0\n", ""))
+
+    def test_session_that_the_user_named(self):
+        self.env["POSTERN_FOREGROUND"] = "mine"
+        self.host(self.policy, "sandbox", "bridge")
+        self.assertEqual(self.status()["state"], "enabled")
+
+    def test_child_does_not_publish_for_its_parent(self):
+        self.env["POSTERN_FOREGROUND"] = "pi-0"
+        self.publish({"state": "failed"})
+        result = self.host("bridge", "run:early", self.policy, "sandbox", "run:late")
+        self.assertEqual(result.stdout, "125\n0\n")
+        self.assertEqual(self.status()["state"], "failed")
