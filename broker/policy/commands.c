@@ -1,5 +1,5 @@
 /* Command rules: 'PROGRAM [WORD...]'. */
-#include "broker/policy/model.h"
+#include "broker/policy/path_insert.h"
 
 #include <string.h>
 
@@ -11,17 +11,15 @@ enum {
 };
 
 /* A program given by path stands for the file that it resolves to. */
-static char *spell_program(const struct policy *policy, const char *directory, const char *word)
+static char *spell_program(struct policy *policy, const char *directory, const char *word)
 {
     if (!strchr(word, '/'))
         return memory_copy(word);
-    char *path = word[0] == '/'                ? memory_copy(word)
-                 : strncmp(word, "~/", 2) == 0 ? path_join(policy->home, word + 2)
-                                               : path_join(directory, word);
-    char *real = realpath(path, NULL);
-    if (real)
-        scope_replace(&path, real);
-    return path;
+    AUTO_FREE char *path = word[0] == '/'                ? memory_copy(word)
+                           : strncmp(word, "~/", 2) == 0 ? path_join(policy->home, word + 2)
+                                                         : path_join(directory, word);
+    char *real = path_insert(policy, PATH_INERT, "/", path, "", "", NULL);
+    return real ? real : scope_take((void *)&path);
 }
 
 bool commands_add(struct policy *policy, const struct rule *rule, const char *text,

@@ -70,9 +70,9 @@ static const char *take_value(char **cursor)
         } else if (*in == '\\' && in[1]) {
             in += 1 + (in[1] == '\r' && in[2] == '\n');
             if (*in != '\n')
-                *out++ = (char)(*in == 't' ? '\t' : *in == 'n' ? '\n' : *in);
+                *out++ = (char)(*in == 't' ? '\t' : *in == 'n' ? '\n' : *in == 'b' ? '\b' : *in);
             end = out;
-        } else {
+        } else if (quoted || out > value || !isspace((unsigned char)*in)) {
             *out++ = *in;
             end = quoted || !isspace((unsigned char)*in) ? out : end;
         }

@@ -16,6 +16,19 @@ static bool starts_with_home(const char *text, const char *home, size_t length)
     return length > 1 && strncmp(text, home, length) == 0 && !isalnum((unsigned char)text[length]);
 }
 
+/* Up to the first space outside quotes. */
+static size_t value_length(const char *value)
+{
+    size_t length = 0;
+    for (char quote = 0; value[length] && (quote || value[length] != ' '); length++) {
+        if (value[length] == quote)
+            quote = 0;
+        else if (!quote && strchr("'\"", value[length]))
+            quote = value[length];
+    }
+    return length;
+}
+
 char *text_scrubbed(const char *text, const char *home)
 {
     size_t home_length = home ? strlen(home) : 0;
@@ -29,7 +42,7 @@ char *text_scrubbed(const char *text, const char *home)
             *out++ = '~';
             in += home_length;
         } else if (*in == '=' && in > text && (isalnum((unsigned char)in[-1]) || in[-1] == '_')) {
-            size_t length = strcspn(in, " ");
+            size_t length = 1 + value_length(in + 1);
             *out++ = '=';
             if (length > 1)
                 *out++ = '*';

@@ -62,11 +62,14 @@ char *options_text_from_json(const json_t *json)
 
 static json_t *rule_to_json(const struct rule *rule, const char *current)
 {
-    return json_pack("{ss so so so sb so}", "kind", kind_names[rule->kind], "value",
-                     options_text_to_json(rule->value), "origin",
-                     options_text_to_json(rule->source), "directory",
-                     options_text_to_json(rule->directory ? rule->directory : current), "literal",
-                     rule->literal, "reason", options_text_to_json(rule->reason));
+    json_t *json =
+        json_pack("{ss so so so sb so}", "kind", kind_names[rule->kind], "value",
+                  options_text_to_json(rule->value), "origin", options_text_to_json(rule->source),
+                  "directory", options_text_to_json(rule->directory ? rule->directory : current),
+                  "literal", rule->literal, "reason", options_text_to_json(rule->reason));
+    if (rule->resolves_to)
+        json_object_set_new(json, "resolvesTo", options_text_to_json(rule->resolves_to));
+    return json;
 }
 
 json_t *options_to_json(const struct run_options *options, struct failure *failure)
@@ -105,13 +108,14 @@ static bool find_name(const char *const *names, size_t count, const char *name, 
 static bool rule_from_json(json_t *json, struct run_options *options)
 {
     const char *kind;
-    json_t *texts[4];
+    json_t *texts[5] = {0};
     int literal;
     size_t index;
     struct rule rule = {0};
-    if (json_unpack(json, "{ss so so so so sb !}", "kind", &kind, "value", &texts[0], "origin",
-                    &texts[1], "directory", &texts[2], "reason", &texts[3], "literal",
-                    &literal) != 0 ||
+    if (json_unpack(json, "{ss so so so so sb s?o !}", "kind", &kind, "value", &texts[0], "origin",
+                    &texts[1], "directory", &texts[2], "reason", &texts[3], "literal", &literal,
+                    "resolvesTo", &texts[4]) != 0 ||
+        (texts[4] && !take_text(options, texts[4], &rule.resolves_to)) ||
         !find_name(kind_names, RULE_KINDS, kind, &index) ||
         !take_text(options, texts[0], &rule.value) || !take_text(options, texts[1], &rule.source) ||
         !take_text(options, texts[2], &rule.directory) || rule.directory[0] != '/' ||

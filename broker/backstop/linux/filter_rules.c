@@ -22,6 +22,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "common/linux/abi.h"
 
@@ -186,10 +187,11 @@ static void allow_range(scmp_filter_ctx filter, const char *name, struct conditi
 }
 
 /* The mark is not honoured where Landlock would not stop a forger: O_TRUNC on a read-only open
- * (ABI 2), access mode 3 (which needs no right at all), and O_TMPFILE (which takes a mode). */
+ * (ABI 2), access mode 3 (which needs no right at all), O_TMPFILE, and set-id modes. */
 static void add_open(scmp_filter_ctx filter, const char *name, unsigned flags, enum reads reads)
 {
     const uint32_t changes = ACCESS_MODE | O_CREAT | O_TRUNC | UNNAMED_FILE;
+    struct scmp_arg_cmp plain_mode = BITS(flags + 1, S_ISUID | S_ISGID, 0);
     struct scmp_arg_cmp only_reads = BITS(flags, changes | O_PATH, 0);
 
     /* An O_PATH descriptor gives no access, and the broker could not deliver one. */
@@ -200,9 +202,11 @@ static void add_open(scmp_filter_ctx filter, const char *name, unsigned flags, e
         allow(filter, name, WHEN(BITS(flags, changes | O_DIRECTORY, 0)));
     if (reads == READS_STRICT)
         return;
-    allow(filter, name, WHEN(BITS(flags, ACCESS_MODE | O_TRUNC | UNNAMED_FILE, O_RDONLY), MARKED));
-    allow(filter, name, WHEN(BITS(flags, ACCESS_MODE | UNNAMED_FILE, O_WRONLY), MARKED));
-    allow(filter, name, WHEN(BITS(flags, ACCESS_MODE | UNNAMED_FILE, O_RDWR), MARKED));
+    allow(filter, name,
+          WHEN(BITS(flags, ACCESS_MODE | O_TRUNC | UNNAMED_FILE, O_RDONLY), plain_mode, MARKED));
+    allow(filter, name,
+          WHEN(BITS(flags, ACCESS_MODE | UNNAMED_FILE, O_WRONLY), plain_mode, MARKED));
+    allow(filter, name, WHEN(BITS(flags, ACCESS_MODE | UNNAMED_FILE, O_RDWR), plain_mode, MARKED));
 }
 
 static void allow_socket(scmp_filter_ctx filter, const char *names, int domain, int type,
