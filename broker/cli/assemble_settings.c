@@ -1,8 +1,69 @@
+/* The policy file of a run: the one that -p names, or a trusted one found here or above. */
 #include "broker/cli/assemble.h"
+
+#include <string.h>
+
 #include "broker/cli/cli.h"
+#include "broker/cli/review.h"
+#include "broker/settings/reach.h"
+#include "broker/settings/settings.h"
+#include "broker/settings/trust.h"
+#include "common/scope.h"
+
+static bool load_trusted(struct run_options *options, const char *path, struct failure *failure)
+{
+    if (!settings_load_found(options, path, failure))
+        return false;
+    if (trust_check(options, failure))
+        return true;
+    if (run_is_nested())
+        return failure_set(failure,
+                           "already inside a postern run: runs cannot be nested, and cannot see "
+                           "whether %s is trusted",
+                           path);
+    cli_refuse("%s would allow:", path);
+    review_print(stderr, options, false);
+    return false;
+}
+
+/* "allowWrite": ["."] only restates the default grant, which --read-only is there to withdraw. */
+static void withdraw_workspace(struct run_options *options)
+{
+    AUTO_FREE char *workspace = realpath(options->workspace ? options->workspace : ".", NULL);
+    size_t kept = 0;
+    for (size_t i = 0; i < options->rule_count; i++) {
+        const struct rule *rule = &options->rules[i];
+        AUTO_FREE char *reach = rule->kind == RULE_ALLOW_WRITE ? reach_of(rule) : NULL;
+        if (!reach || !workspace || strcmp(reach, workspace) != 0)
+            options->rules[kept++] = *rule;
+    }
+    options->rule_count = kept;
+}
+
+/* The file's rules go first, so that a flag has the last word on a variable. */
+static bool load_beneath_flags(struct flags *flags, const char *found, struct failure *failure)
+{
+    struct run_options *options = &flags->run;
+    AUTO_FREE struct rule *given = scope_take((void *)&options->rules);
+    size_t given_count = options->rule_count;
+    bool read_only = options->read_only;
+    options->rule_count = 0;
+    options->read_only = false;
+    if (found ? !load_trusted(options, found, failure)
+              : !settings_load_file(options, flags->policy, NULL, failure))
+        return false;
+    if (read_only)
+        withdraw_workspace(options);
+    options->read_only |= read_only;
+    for (size_t i = 0; i < given_count; i++)
+        options_add_rule(options, given[i]);
+    return true;
+}
 
 bool assemble_settings(struct flags *flags, bool discover, struct failure *failure)
 {
-    (void)discover;
-    return !flags->policy || failure_set(failure, "policy files are not supported yet");
+    AUTO_FREE char *found = NULL;
+    if (!flags->policy && discover && !settings_discover(&found, failure))
+        return false;
+    return !(flags->policy || found) || load_beneath_flags(flags, found, failure);
 }

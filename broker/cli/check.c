@@ -1,9 +1,194 @@
+/* postern check: the policy that a run would get, and whether this machine can enforce it.
+ *
+ * Other tools call this to vet a settings file, and take its last line as the reason. */
+#include <jansson.h>
+#include <string.h>
+
+#include "broker/cli/assemble.h"
 #include "broker/cli/cli.h"
+#include "broker/record/text.h"
+#include "broker/run/state.h"
+#include "common/scope.h"
+
+enum {
+    ALIGNED_WIDTH_MAX = 44
+};
+
+struct findings {
+    const struct run_options *options; /* NULL if no policy could be made */
+    char *strict;                      /* why a run would be, or NULL */
+    bool ok;
+    struct failure failure;
+};
+
+static void findings_clear(struct findings *findings)
+{
+    free(findings->strict);
+}
+
+/* With no command, a launch runs the canary alone. */
+static bool check_machine(struct failure *failure)
+{
+    AUTO_FREE struct run_outcome *outcome = memory_new(sizeof *outcome);
+    run_launch(&(struct run_options){.read_only = true}, outcome);
+    if (outcome->shortfall)
+        return failure_set(failure, "%s; %s", outcome->shortfall->detail,
+                           outcome->shortfall->remedy);
+    *failure = outcome->failure;
+    return outcome->status == 0;
+}
+
+static bool examine(struct flags *flags, struct findings *findings)
+{
+    struct failure *failure = &findings->failure;
+    if (!assemble_options(flags, failure))
+        return false;
+    if (flags->run.unconfined)
+        return failure_set(failure, "nothing would be enforced; a run would be UNCONFINED: %s",
+                           flags->run.unconfined);
+    struct inspection *inspection = run_inspect(&flags->run, failure);
+    if (!inspection)
+        return false;
+    const char *strict = policy_strict_reason(run_inspected_policy(inspection));
+    if (strict || flags->run.strict)
+        findings->strict = memory_copy(strict ? strict : "it was asked for");
+    run_inspection_free(inspection);
+    findings->options = &flags->run;
+    return check_machine(failure);
+}
+
+static void print_field(const char *label, const char *text, const char *note)
+{
+    AUTO_FREE char *shown = text_printable(text);
+    printf("%-10s %s%s\n", label, shown, note);
+}
+
+static void print_run(const struct findings *findings)
+{
+    const struct run_options *options = findings->options;
+    for (size_t i = 0; i < options->source_count; i++)
+        print_field("policy", options->sources[i].path, "");
+    if (!options->source_count)
+        print_field("policy", "no file", "");
+    AUTO_FREE char *workspace = realpath(options->workspace ? options->workspace : ".", NULL);
+    print_field("workspace", workspace ? workspace : ".",
+                options->read_only ? " (writable only where a rule says so)" : " (writable)");
+    if (findings->strict)
+        print_field("reads", "strict: the broker performs every open, which is slower", "");
+    else
+        print_field("reads", options->forward_reads ? "all seen by the broker" : "at full speed",
+                    "");
+    if (findings->strict)
+        print_field("because", findings->strict, "");
+    if (options->own_caches)
+        print_field("caches", "package managers download into the workspace's own", "");
+    if (options->timeout_ms)
+        printf("%-10s %.10gs\n", "timeout", (double)options->timeout_ms / 1000);
+}
+
+static size_t measure_values(const struct run_options *options)
+{
+    size_t column = 0;
+    for (size_t i = 0; i < options->rule_count; i++) {
+        AUTO_FREE char *value = text_printable(options->rules[i].value);
+        size_t width = text_width(value);
+        if (width > column && width <= ALIGNED_WIDTH_MAX)
+            column = width;
+    }
+    return column;
+}
+
+static void print_rules(const struct run_options *options)
+{
+    size_t column = measure_values(options);
+    printf("\nrules:%s\n", options->rule_count ? "" : " none");
+    for (size_t i = 0; i < options->rule_count; i++) {
+        const struct rule *rule = &options->rules[i];
+        AUTO_FREE char *value = text_printable(rule->value);
+        AUTO_FREE char *origin = text_printable(rule->source);
+        AUTO_FREE char *reason = rule->reason ? text_printable(rule->reason) : NULL;
+        printf("  %-13s %s%*s  %s", options_kind_name(rule->kind), value,
+               text_padding(value, column), "", origin);
+        if (reason)
+            printf(" (%s)", reason);
+        printf("\n");
+    }
+}
+
+static void print_text(const struct findings *findings)
+{
+    if (!findings->options)
+        return;
+    print_run(findings);
+    print_rules(findings->options);
+    printf("\n"
+           "built in:\n"
+           "  write    a private TMPDIR and cache, and what the run itself makes in /tmp\n"
+           "  protect  git's hooks and config, .envrc, .mcp.json, postern.json and the like\n"
+           "  read     everything but credential stores and postern's own state\n"
+           "  connect  only to the run's own listeners\n"
+           "  env      secret-looking variables are dropped\n"
+           "\n");
+    if (findings->ok)
+        printf("This policy can be enforced here.\n");
+}
+
+static void add_policy(json_t *report, const struct findings *findings)
+{
+    json_t *files = json_array();
+    for (size_t i = 0; i < findings->options->source_count; i++)
+        json_array_append_new(files, options_text_to_json(findings->options->sources[i].path));
+    json_object_set_new(report, "files", files);
+    json_object_set_new(report, "strict", json_boolean(findings->strict));
+    json_object_set_new(report, "strict_reason", options_text_to_json(findings->strict));
+    json_object_set_new(report, "policy", options_to_json(findings->options, &(struct failure){0}));
+}
+
+static void print_json(const struct findings *findings)
+{
+    json_auto_t *report = json_pack("{sb}", "ok", findings->ok);
+    if (!findings->ok) {
+        AUTO_FREE char *reason = text_printable(findings->failure.message);
+        json_object_set_new(report, "reason", json_string(reason));
+    }
+    if (findings->options)
+        add_policy(report, findings);
+    json_dumpf(report, stdout, JSON_ENSURE_ASCII);
+    printf("\n");
+}
 
 static int check_main(int argc, char **argv)
 {
-    (void)argc;
-    return cli_refuse("%s is not supported yet", argv[0]);
+    __attribute__((cleanup(flags_clear))) struct flags flags = {
+        .groups = FLAGS_LAUNCH | FLAGS_MANIFEST | FLAGS_REPORT};
+    __attribute__((cleanup(findings_clear))) struct findings findings = {0};
+    if (!flags_parse(&flags, argc, argv, &findings.failure))
+        return cli_refuse("%s", findings.failure.message);
+    if (flags.help)
+        return cli_help(&cli_check);
+    if (flags.run.command[0])
+        return cli_refuse("unexpected argument '%s'; to check a file, write postern check -p FILE",
+                          flags.run.command[0]);
+
+    findings.ok = examine(&flags, &findings);
+    (flags.json ? print_json : print_text)(&findings);
+    int status = cli_finish(0);
+    return findings.ok ? status : cli_refuse("%s", findings.failure.message);
 }
 
-const struct subcommand cli_check = {"check", "", "", check_main};
+const struct subcommand cli_check = {
+    .name = "check",
+    .purpose = "show the policy that a run would get, and whether it can be enforced",
+    .help = "usage: postern check [-p FILE] [--json] [run's options]\n"
+            "\n"
+            "Prints the workspace, each rule with its origin, the built-in defaults, and whether\n"
+            "a run would be strict. Then it tries this machine, as postern doctor does.\n"
+            "Exits 0 if the policy can be enforced here. Otherwise it exits 125, with the reason\n"
+            "as the last line on standard error.\n"
+            "\n"
+            "examples:\n"
+            "  postern check\n"
+            "  postern check -p ci.json --deny-read .env\n"
+            "  postern check --json | jq -r '.policy.rules[].origin'\n",
+    .main = check_main,
+};

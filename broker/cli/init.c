@@ -1,9 +1,129 @@
+/* postern init: a policy file to start from. */
+#include <string.h>
+#include <sys/stat.h>
+
 #include "broker/cli/cli.h"
+#include "broker/record/text.h"
+#include "broker/run/run.h"
+#include "broker/settings/file.h"
+#include "broker/settings/settings.h"
+#include "broker/settings/trust.h"
+#include "common/path.h"
+#include "common/scope.h"
+
+/* As it stands, this is the default policy. */
+static const char TEMPLATE[] =
+    "// What commands may do under `postern run`, in this directory and beneath it.\n"
+    "// After an edit, `postern trust` accepts the file and `postern check` shows the result.\n"
+    "// Every key is optional. Paths start from this directory, and take ~, *, ?, [...] and **.\n"
+    "{\n"
+    "  \"version\": 1,\n"
+    "\n"
+    "  \"filesystem\": {\n"
+    "    // Without this key, this directory is writable. With it, only what it lists.\n"
+    "    // \"allowWrite\": [\".\", \"~/.cache/my-tool\"],\n"
+    "\n"
+    "    // Never writable, such as \"deploy\".\n"
+    "    \"denyWrite\": [],\n"
+    "    // Neither readable nor writable, such as \".env\". Credential stores already are.\n"
+    "    \"denyRead\": [],\n"
+    "    // Readable after all, such as \"~/.npmrc\".\n"
+    "    \"allowRead\": []\n"
+    "  },\n"
+    "\n"
+    "  \"network\": {\n"
+    "    // Such as \"example.org:443\", \"*.example.org\" or \"localhost:5432\".\n"
+    "    \"allowedDomains\": [],\n"
+    "    // These beat every allowed one.\n"
+    "    \"deniedDomains\": []\n"
+    "  },\n"
+    "\n"
+    "  \"exec\": {\n"
+    "    // Commands to refuse, such as \"git push\".\n"
+    "    \"deny\": []\n"
+    "  },\n"
+    "\n"
+    "  \"env\": {\n"
+    "    // Secret-looking variables are dropped unless they are named here.\n"
+    "    \"keep\": [],\n"
+    "    // Such as {\"CI\": \"1\"}.\n"
+    "    \"set\": {}\n"
+    "  }\n"
+    "}\n";
+
+static bool check_directory(const struct run_options *options, struct failure *failure)
+{
+    if (settings_directory_is_shared(options->workspace))
+        return failure_set(failure,
+                           "anyone can write to %s, so runs would ignore a policy file there; "
+                           "change to a project's directory",
+                           options->workspace);
+    struct inspection *inspection = run_inspect(options, failure);
+    if (!inspection)
+        return false;
+    run_inspection_free(inspection);
+    return true;
+}
+
+static bool write_template(const char *path, struct failure *failure)
+{
+    AUTO_BUFFER struct buffer content = {0};
+    buffer_add(&content, TEMPLATE);
+    mode_t mask = umask(0);
+    umask(mask);
+    struct stat status;
+    if (lstat(path, &status) == 0)
+        return failure_set(failure, "%s already exists, and was left as it is", path);
+    return file_write(path, &content, 0666 & ~mask, false) ||
+           failure_set(failure, "cannot write %s: %s", path, strerror(errno));
+}
+
+/* What is trusted is the template, and not whatever the file holds a moment later. */
+static bool create(const char *directory, const char *path, struct failure *failure)
+{
+    __attribute__((cleanup(options_clear))) struct run_options options = {.workspace = directory};
+    options_add_source(&options, (struct source_file){path, TEMPLATE, strlen(TEMPLATE)});
+    if (!check_directory(&options, failure) || !write_template(path, failure))
+        return false;
+    if (trust_grant(&options, failure))
+        return true;
+    unlink(path);
+    return false;
+}
 
 static int init_main(int argc, char **argv)
 {
-    (void)argc;
-    return cli_refuse("%s is not supported yet", argv[0]);
+    if (argc > 1 && (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0))
+        return cli_help(&cli_init);
+    if (argc > 1)
+        return cli_refuse("unknown argument '%s'; see postern init --help", argv[1]);
+    if (run_is_nested())
+        return cli_refuse("this is inside a postern run, and a run cannot write its own policy; "
+                          "run postern init outside the sandbox");
+    AUTO_FREE char *directory = getcwd(NULL, 0);
+    if (!directory)
+        return cli_refuse("cannot find the current directory: %s", strerror(errno));
+
+    struct failure failure;
+    AUTO_FREE char *path = path_join(directory, SETTINGS_FILE_NAME);
+    if (!create(directory, path, &failure))
+        return cli_refuse("%s", failure.message);
+    AUTO_FREE char *shown = text_printable(path);
+    printf("Wrote and trusted %s. After you edit it, run postern trust.\n", shown);
+    return cli_finish(0);
 }
 
-const struct subcommand cli_init = {"init", "", "", init_main};
+const struct subcommand cli_init = {
+    .name = "init",
+    .purpose = "write a postern.json to start from",
+    .help = "usage: postern init\n"
+            "\n"
+            "Writes a commented postern.json in the current directory, and trusts it. Runs\n"
+            "find it from here and from any directory beneath, and take its directory as\n"
+            "their workspace. An existing file is never overwritten.\n"
+            "\n"
+            "examples:\n"
+            "  postern init\n"
+            "  $EDITOR postern.json && postern trust && postern check\n",
+    .main = init_main,
+};

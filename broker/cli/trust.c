@@ -1,9 +1,168 @@
+/* postern trust: accepting a found policy file. */
+#include "broker/settings/trust.h"
+
+#include <jansson.h>
+#include <string.h>
+#include <sys/stat.h>
+
 #include "broker/cli/cli.h"
+#include "broker/cli/review.h"
+#include "broker/record/text.h"
+#include "broker/run/run.h"
+#include "broker/settings/file.h"
+#include "broker/settings/settings.h"
+#include "common/path.h"
+#include "common/scope.h"
+
+struct request {
+    const char *place;
+    bool show;
+    bool revoke;
+    bool json;
+    bool help;
+};
+
+static bool parse(struct request *request, char **words, struct failure *failure)
+{
+    for (bool options = true; *words; words++) {
+        if (!options || (*words)[0] != '-') {
+            if (request->place)
+                return failure_set(failure, "trust takes one file, but got '%s' and '%s'",
+                                   request->place, *words);
+            request->place = *words;
+        } else if (strcmp(*words, "--") == 0) {
+            options = false;
+        } else if (strcmp(*words, "--show") == 0) {
+            request->show = true;
+        } else if (strcmp(*words, "--revoke") == 0) {
+            request->revoke = true;
+        } else if (strcmp(*words, "--json") == 0) {
+            request->json = true;
+        } else if (strcmp(*words, "--help") == 0 || strcmp(*words, "-h") == 0) {
+            request->help = true;
+        } else {
+            return failure_set(failure, "unknown option '%s'; see postern trust --help", *words);
+        }
+    }
+    return !(request->show && request->revoke) ||
+           failure_set(failure, "--show and --revoke do not go together");
+}
+
+/* The name that discovery would give the file. */
+static bool locate(const char *place, char **path, struct failure *failure)
+{
+    if (!place)
+        return settings_discover(path, failure) &&
+               (*path || failure_set(failure, "there is no " SETTINGS_FILE_NAME
+                                              " here or above; postern init writes one"));
+    struct stat status;
+    bool is_directory = stat(place, &status) == 0 && S_ISDIR(status.st_mode);
+    AUTO_FREE char *named =
+        is_directory ? path_join(place, SETTINGS_FILE_NAME) : memory_copy(place);
+    if (strcmp(path_last(named), SETTINGS_FILE_NAME) != 0)
+        return failure_set(failure,
+                           "%s is neither a directory nor a " SETTINGS_FILE_NAME
+                           "; any other file is used with -p, and needs no trust",
+                           place);
+    *path = file_locate(named);
+    return *path || failure_set(failure, "cannot find %s: %s", named, strerror(errno));
+}
+
+static int print_json(const char *path, bool trusted, json_t *policy)
+{
+    json_auto_t *report = json_pack("{so sb so*}", "path", options_text_to_json(path), "trusted",
+                                    trusted, "policy", policy);
+    json_dumpf(report, stdout, JSON_ENSURE_ASCII);
+    printf("\n");
+    return cli_finish(0);
+}
+
+static int withdraw(const char *path, bool json)
+{
+    struct failure failure;
+    bool was_trusted;
+    if (!trust_revoke(path, &was_trusted, &failure))
+        return cli_refuse("%s", failure.message);
+    if (json)
+        return print_json(path, false, NULL);
+    AUTO_FREE char *shown = text_printable(path);
+    printf("%s %s trusted.\n", shown, was_trusted ? "is no longer" : "was not");
+    return cli_finish(0);
+}
+
+/* A file that no run could use is refused now, while its author is looking. */
+static bool is_usable(const struct run_options *found, struct failure *failure)
+{
+    if (settings_directory_is_shared(found->workspace))
+        return failure_set(failure,
+                           "anyone can write to %s, so runs ignore a policy file there; "
+                           "name it with -p",
+                           found->workspace);
+    struct inspection *inspection = run_inspect(found, failure);
+    if (!inspection)
+        return false;
+    run_inspection_free(inspection);
+    return true;
+}
+
+static int accept_or_show(const char *path, const struct request *request)
+{
+    __attribute__((cleanup(options_clear))) struct run_options found = {0};
+    struct failure failure;
+    if (!settings_load_found(&found, path, &failure) ||
+        (!request->show && !(is_usable(&found, &failure) && trust_grant(&found, &failure))))
+        return cli_refuse("%s", failure.message);
+    bool trusted = !request->show || trust_check(&found, &failure);
+    if (request->json)
+        return print_json(path, trusted, options_to_json(&found, &failure));
+
+    AUTO_FREE char *shown = text_printable(path);
+    printf("%s %s:\n", shown, trusted ? "allows" : "would allow");
+    review_print(stdout, &found, true);
+    if (trusted)
+        printf("It is trusted until it changes; postern trust --revoke takes that back.\n");
+    else
+        printf("It is not trusted; postern trust accepts it.\n");
+    return cli_finish(0);
+}
 
 static int trust_main(int argc, char **argv)
 {
     (void)argc;
-    return cli_refuse("%s is not supported yet", argv[0]);
+    struct request request = {0};
+    struct failure failure;
+    if (!parse(&request, argv + 1, &failure))
+        return cli_refuse("%s", failure.message);
+    if (request.help)
+        return cli_help(&cli_trust);
+    if (run_is_nested())
+        return cli_refuse("this is inside a postern run, and a run has no say in what is trusted; "
+                          "run postern trust outside the sandbox");
+    AUTO_FREE char *path = NULL;
+    if (!locate(request.place, &path, &failure))
+        return cli_refuse("%s", failure.message);
+    return request.revoke ? withdraw(path, request.json) : accept_or_show(path, &request);
 }
 
-const struct subcommand cli_trust = {"trust", "", "", trust_main};
+const struct subcommand cli_trust = {
+    .name = "trust",
+    .purpose = "accept a postern.json, so that runs use it",
+    .help = "usage: postern trust [--show | --revoke] [--json] [DIRECTORY | FILE]\n"
+            "\n"
+            "Accepts the nearest postern.json in or above the current directory, or the one\n"
+            "named, and lists what it allows. Until then, runs that find it refuse to start.\n"
+            "They ask again if its content changes, or if a symlink makes one of its paths\n"
+            "lead somewhere new. A file given with -p needs no trust.\n"
+            "\n"
+            "options:\n"
+            "      --show    only list what it would allow, and say whether it is trusted\n"
+            "      --revoke  stop trusting it\n"
+            "      --json    report as one JSON object\n"
+            "  -h, --help    show this help\n"
+            "\n"
+            "examples:\n"
+            "  postern trust --show\n"
+            "  postern trust\n"
+            "  postern trust --revoke ~/src/app\n",
+    .main = trust_main,
+};

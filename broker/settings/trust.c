@@ -1,0 +1,188 @@
+/* A record is STATE/trust/HASH: one line of JSON, then the accepted bytes themselves. Comparing
+ * those needs no digest, and so no library to load. The hash only spreads the names; a record
+ * says which path it is for.
+ *
+ *     {"version": 1, "path": "/src/app/postern.json", "reach": {"build": "/src/app/build"}}
+ */
+#include "broker/settings/trust.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <jansson.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "broker/run/run.h"
+#include "broker/run/state.h"
+#include "broker/settings/file.h"
+#include "broker/settings/reach.h"
+#include "common/path.h"
+#include "common/scope.h"
+
+enum {
+    RECORD_VERSION = 1,
+    RECORD_SIZE_MAX = 256 << 20,
+};
+
+#define REMEDY "if you accept what it allows, run: postern trust"
+
+const struct source_file *trust_subject(const struct run_options *found)
+{
+    return &found->sources[found->source_count - 1];
+}
+
+static char *record_path(const char *path, struct failure *failure)
+{
+    uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */
+    for (const char *byte = path; *byte; byte++)
+        hash = (hash ^ (unsigned char)*byte) * 0x100000001b3;
+    AUTO_FREE char *state = state_directory(failure);
+    return state ? memory_format("%s/trust/%016" PRIx64, state, hash) : NULL;
+}
+
+/* ---- Checking ---- */
+
+/* Asks the policy that the file would be without its grants. */
+static bool is_open_by_default(const struct run_options *found, struct question question)
+{
+    __attribute__((cleanup(options_clear))) struct run_options plain = {.workspace =
+                                                                            found->workspace};
+    for (size_t i = 0; i < found->rule_count; i++)
+        if (!reach_is_path_grant(&found->rules[i]))
+            options_add_rule(&plain, found->rules[i]);
+    struct failure ignored;
+    AUTO_FREE char *target = NULL;
+    struct inspection *inspection = run_inspect(&plain, &ignored);
+    if (!inspection)
+        return false;
+    bool allowed = run_inspect_question(inspection, question, &target).allowed;
+    run_inspection_free(inspection);
+    return allowed;
+}
+
+/* Being in the workspace is not enough: a grant that names .git/hooks lifts its protection. */
+static bool is_harmless_move(const struct run_options *found, const struct rule *rule,
+                             const char *reach)
+{
+    return rule->kind != RULE_ALLOW_SOCKET && path_within(reach, found->workspace) &&
+           is_open_by_default(found, (struct question){
+                                         .op = rule->kind == RULE_ALLOW_READ ? OP_READ : OP_WRITE,
+                                         .path = reach,
+                                         .change = CHANGE_SYMLINK,
+                                     });
+}
+
+static bool check_reach(struct run_options *found, struct rule *rule, const json_t *reaches,
+                        struct failure *failure)
+{
+    AUTO_FREE char *then = options_text_from_json(json_object_get(reaches, rule->value));
+    AUTO_FREE char *now = reach_of(rule);
+    if (!now)
+        return failure_set(failure, "%s '%s': cannot tell where this leads", rule->source,
+                           rule->value);
+    if ((!then || strcmp(then, now) != 0) && !is_harmless_move(found, rule, now))
+        return failure_set(failure, "%s '%s' now leads to %s, which was not trusted; " REMEDY,
+                           rule->source, rule->value, now);
+    return true;
+}
+
+static bool check_header(const json_t *header, const char *path, const char *record,
+                         struct failure *failure)
+{
+    json_int_t version = json_integer_value(json_object_get(header, "version"));
+    if (version > RECORD_VERSION)
+        return failure_set(failure,
+                           "%s is not trusted: its record %s has version %lld, which is newer "
+                           "than this postern; " REMEDY,
+                           path, record, (long long)version);
+    AUTO_FREE char *subject = options_text_from_json(json_object_get(header, "path"));
+    if (version < 1 || !subject || !json_is_object(json_object_get(header, "reach")))
+        return failure_set(failure, "%s is not trusted: its record %s is damaged; " REMEDY, path,
+                           record);
+    return strcmp(subject, path) == 0 || failure_set(failure, "%s is not trusted; " REMEDY, path);
+}
+
+static bool check_record(struct run_options *found, const char *record,
+                         const struct buffer *content, struct failure *failure)
+{
+    const struct source_file *file = trust_subject(found);
+    size_t start = strcspn(content->bytes, "\n") + 1;
+    json_auto_t *header = json_loadb(content->bytes, start - 1, JSON_REJECT_DUPLICATES, NULL);
+    if (!check_header(header, file->path, record, failure))
+        return false;
+    if (content->length != start + file->size ||
+        memcmp(content->bytes + start, file->bytes, file->size) != 0)
+        return failure_set(failure, "%s has changed since it was trusted; " REMEDY, file->path);
+    for (size_t i = 0; i < found->rule_count; i++)
+        if (reach_is_path_grant(&found->rules[i]) &&
+            !check_reach(found, &found->rules[i], json_object_get(header, "reach"), failure))
+            return false;
+    return true;
+}
+
+bool trust_check(struct run_options *found, struct failure *failure)
+{
+    const char *path = trust_subject(found)->path;
+    AUTO_FREE char *record = record_path(path, failure);
+    if (!record)
+        return false;
+    AUTO_BUFFER struct buffer content = {0};
+    AUTO_FD int fd = open(record, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0 && errno == ENOENT)
+        return failure_set(failure, "%s is not trusted; " REMEDY, path);
+    if (fd < 0 || !file_read(fd, RECORD_SIZE_MAX, &content))
+        return failure_set(failure, "cannot tell whether %s is trusted: %s: %s", path, record,
+                           strerror(errno));
+    return check_record(found, record, &content, failure);
+}
+
+/* ---- Granting and revoking ---- */
+
+static bool make_parents(const char *path)
+{
+    AUTO_FREE char *parent = path_parent(path);
+    if (mkdir(parent, 0700) == 0 || errno == EEXIST)
+        return true;
+    return errno == ENOENT && make_parents(parent) && (mkdir(parent, 0700) == 0 || errno == EEXIST);
+}
+
+static char *header_line(const struct run_options *found)
+{
+    json_t *reaches = json_object();
+    for (size_t i = 0; i < found->rule_count; i++) {
+        const struct rule *rule = &found->rules[i];
+        AUTO_FREE char *reach = reach_is_path_grant(rule) ? reach_of(rule) : NULL;
+        if (reach)
+            json_object_set_new(reaches, rule->value, options_text_to_json(reach));
+    }
+    json_auto_t *header =
+        json_pack("{si so so}", "version", RECORD_VERSION, "path",
+                  options_text_to_json(trust_subject(found)->path), "reach", reaches);
+    return json_dumps(header, 0);
+}
+
+bool trust_grant(const struct run_options *found, struct failure *failure)
+{
+    const struct source_file *file = trust_subject(found);
+    AUTO_FREE char *record = record_path(file->path, failure);
+    if (!record)
+        return false;
+    AUTO_FREE char *header = header_line(found);
+    if (!header)
+        return failure_set(failure, "out of memory");
+    AUTO_BUFFER struct buffer content = {0};
+    buffer_format(&content, "%s\n", header);
+    buffer_add_bytes(&content, file->bytes, file->size);
+    return (make_parents(record) && file_write(record, &content, 0600, true)) ||
+           failure_set(failure, "cannot write %s: %s", record, strerror(errno));
+}
+
+bool trust_revoke(const char *path, bool *was_trusted, struct failure *failure)
+{
+    AUTO_FREE char *record = record_path(path, failure);
+    if (!record)
+        return false;
+    *was_trusted = unlink(record) == 0;
+    return *was_trusted || errno == ENOENT ||
+           failure_set(failure, "cannot remove %s: %s", record, strerror(errno));
+}

@@ -1,0 +1,22 @@
+/* Which found policy files the user has accepted.
+ *
+ * Trust is in content at a path. It also covers where the file's grants led at the time, since a
+ * run or a `git pull` can turn "build" into a symlink to anywhere without touching the file.
+ *
+ * `found` is what settings_load_found() made, with no other rule in it.
+ */
+#ifndef POSTERN_SETTINGS_TRUST_H
+#define POSTERN_SETTINGS_TRUST_H
+
+#include "broker/run/options.h"
+
+/* False, with the reason and the remedy, unless the file is trusted as it now stands. */
+bool trust_check(struct run_options *found, struct failure *failure);
+bool trust_grant(const struct run_options *found, struct failure *failure);
+/* `path` is absolute, in a real directory, and need not exist. */
+bool trust_revoke(const char *path, bool *was_trusted, struct failure *failure);
+
+/* The file that the options were loaded from. */
+const struct source_file *trust_subject(const struct run_options *found);
+
+#endif
