@@ -124,8 +124,7 @@ static bool scan_text(const struct document *document, struct scan *scan)
         comma = *token.start == ',' && !strchr("{[:,", last) ? token.start : NULL;
         last = *token.start;
     }
-    return scan->mark_count ||
-           document_fail(document, token.at, "there is no policy here; the smallest one is {}");
+    return true;
 }
 
 static const char *syntax_advice(const struct token *token, const json_error_t *error)
@@ -202,6 +201,9 @@ bool document_parse(struct document *document, const char *bytes, size_t size)
                                                              .plain = memory_copy(text)};
     if (!scan_text(document, &scan))
         return false;
+    if (!scan.marks)
+        return document_fail(document, (struct position){1, 1},
+                             "there is no policy here; the smallest one is {}");
 
     json_error_t error;
     json_t *json = json_loads(scan.plain, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &error);
