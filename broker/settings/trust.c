@@ -68,7 +68,6 @@ static bool is_harmless_move(const struct run_options *found, const struct rule 
            is_open_by_default(found, (struct question){
                                          .op = rule->kind == RULE_ALLOW_READ ? OP_READ : OP_WRITE,
                                          .path = reach,
-                                         .change = CHANGE_SYMLINK,
                                      });
 }
 
@@ -83,6 +82,8 @@ static bool check_reach(struct run_options *found, struct rule *rule, const json
     if ((!then || strcmp(then, now) != 0) && !is_harmless_move(found, rule, now))
         return failure_set(failure, "%s '%s' now leads to %s, which was not trusted; " REMEDY,
                            rule->source, rule->value, now);
+    /* Another run may be changing symlinks right now, so the policy must find what was checked. */
+    rule->resolves_to = options_keep(found, scope_take((void *)&now));
     return true;
 }
 

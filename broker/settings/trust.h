@@ -10,7 +10,8 @@
 
 #include "broker/run/options.h"
 
-/* False, with the reason and the remedy, unless the file is trusted as it now stands. */
+/* False, with the reason and the remedy, unless the file is trusted as it now stands. Pins
+ * each grant to where it was seen to lead. */
 bool trust_check(struct run_options *found, struct failure *failure);
 bool trust_grant(const struct run_options *found, struct failure *failure);
 /* `path` is absolute, in a real directory, and need not exist. */
