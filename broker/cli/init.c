@@ -51,20 +51,6 @@ static const char TEMPLATE[] =
     "  }\n"
     "}\n";
 
-static bool check_directory(const struct run_options *options, struct failure *failure)
-{
-    if (settings_directory_is_shared(options->workspace))
-        return failure_set(failure,
-                           "anyone can write to %s, so runs would ignore a policy file there; "
-                           "change to a project's directory",
-                           options->workspace);
-    struct inspection *inspection = run_inspect(options, failure);
-    if (!inspection)
-        return false;
-    run_inspection_free(inspection);
-    return true;
-}
-
 static bool write_template(const char *path, struct failure *failure)
 {
     AUTO_BUFFER struct buffer content = {0};
@@ -83,7 +69,7 @@ static bool create(const char *directory, const char *path, struct failure *fail
 {
     __attribute__((cleanup(options_clear))) struct run_options options = {.workspace = directory};
     options_add_source(&options, (struct source_file){path, TEMPLATE, strlen(TEMPLATE)});
-    if (!check_directory(&options, failure) || !write_template(path, failure))
+    if (!trust_is_usable(&options, failure) || !write_template(path, failure))
         return false;
     if (trust_grant(&options, failure))
         return true;

@@ -90,27 +90,12 @@ static int withdraw(const char *path, bool json)
     return cli_finish(0);
 }
 
-/* A file that no run could use is refused now, while its author is looking. */
-static bool is_usable(const struct run_options *found, struct failure *failure)
-{
-    if (settings_directory_is_shared(found->workspace))
-        return failure_set(failure,
-                           "anyone can write to %s, so runs ignore a policy file there; "
-                           "name it with -p",
-                           found->workspace);
-    struct inspection *inspection = run_inspect(found, failure);
-    if (!inspection)
-        return false;
-    run_inspection_free(inspection);
-    return true;
-}
-
 static int accept_or_show(const char *path, const struct request *request)
 {
     __attribute__((cleanup(options_clear))) struct run_options found = {0};
     struct failure failure;
     if (!settings_load_found(&found, path, &failure) ||
-        (!request->show && !(is_usable(&found, &failure) && trust_grant(&found, &failure))))
+        (!request->show && !(trust_is_usable(&found, &failure) && trust_grant(&found, &failure))))
         return cli_refuse("%s", failure.message);
     bool trusted = !request->show || trust_check(&found, &failure);
     if (request->json)

@@ -27,8 +27,7 @@ struct inquiry {
 
 static void inquiry_clear(struct inquiry *inquiry)
 {
-    if (inquiry->inspection)
-        run_inspection_free(inquiry->inspection);
+    run_inspection_free(inquiry->inspection);
     free(inquiry->target);
     free(inquiry->remedy);
     strings_clear(&inquiry->notes);
@@ -209,8 +208,6 @@ static int answer(struct flags *flags, const struct operation *operation, char *
     inquiry.inspection = run_inspect(&flags->run, &failure);
     if (!inquiry.inspection || !operation->ask(&inquiry, &failure))
         return cli_refuse("%s", failure.message);
-    if (!inquiry.target)
-        inquiry.target = memory_copy(operands[0]);
     if (flags->run.unconfined)
         inquiry.verdict = (struct verdict){
             .allowed = true,

@@ -16,6 +16,7 @@
 #include "broker/run/state.h"
 #include "broker/settings/file.h"
 #include "broker/settings/reach.h"
+#include "broker/settings/settings.h"
 #include "common/path.h"
 #include "common/scope.h"
 
@@ -71,6 +72,19 @@ static bool is_harmless_move(const struct run_options *found, const struct rule 
                                      });
 }
 
+bool trust_is_usable(const struct run_options *found, struct failure *failure)
+{
+    if (settings_directory_is_shared(found->workspace))
+        return failure_set(failure,
+                           "anyone can write to %s, so runs ignore a policy file there; use a "
+                           "project's directory, or name a file with -p",
+                           found->workspace);
+    struct inspection *inspection = run_inspect(found, failure);
+    bool usable = inspection;
+    run_inspection_free(inspection);
+    return usable;
+}
+
 static bool check_reach(struct run_options *found, struct rule *rule, const json_t *reaches,
                         struct failure *failure)
 {
@@ -80,7 +94,8 @@ static bool check_reach(struct run_options *found, struct rule *rule, const json
         return failure_set(failure, "%s '%s': cannot tell where this leads", rule->source,
                            rule->value);
     if ((!then || strcmp(then, now) != 0) && !is_harmless_move(found, rule, now))
-        return failure_set(failure, "%s '%s' now leads to %s, which was not trusted; " REMEDY,
+        return trust_is_usable(found, failure) &&
+               failure_set(failure, "%s '%s' now leads to %s, which was not trusted; " REMEDY,
                            rule->source, rule->value, now);
     /* Another run may be changing symlinks right now, so the policy must find what was checked. */
     rule->resolves_to = options_keep(found, scope_take((void *)&now));

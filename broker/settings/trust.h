@@ -13,6 +13,8 @@
 /* False, with the reason and the remedy, unless the file is trusted as it now stands. Pins
  * each grant to where it was seen to lead. */
 bool trust_check(struct run_options *found, struct failure *failure);
+/* Whether a run could use the file at all, so that trusting it would be of any help. */
+bool trust_is_usable(const struct run_options *found, struct failure *failure);
 bool trust_grant(const struct run_options *found, struct failure *failure);
 /* `path` is absolute, in a real directory, and need not exist. */
 bool trust_revoke(const char *path, bool *was_trusted, struct failure *failure);

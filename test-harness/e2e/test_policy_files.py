@@ -251,30 +251,29 @@ class Trust(PolicyCase):
         self.assertIn("no longer", self.succeeds(self.postern("trust", "--revoke")).stdout)
         self.asks_for_trust("is not trusted")
 
-    def test_a_planted_symlink_asks_again(self):
+    def test_a_symlink_planted_in_the_workspace_widens_nothing(self):
         self.git("init", "-q")
-        self.trusted({"filesystem": {"allowWrite": [".", "build/out", "gen/*"]}})
-        self.succeeds(self.shell(f"ln -s {self.outside} build"))
-        self.asks_for_trust(f"'build/out' now leads to {re.escape(str(self.outside))}/out")
-        (self.work / "build").unlink()
-        for target in (self.outside / "missing", "..", ".git/hooks", ".envrc", "postern.json"):
-            (self.work / "gen").symlink_to(target)
-            self.asks_for_trust("now leads to")
-            (self.work / "gen").unlink()
+        self.trusted({"filesystem": {"allowWrite": ["gen/*"], "denyRead": ["keys"],
+                                     "allowRead": ["public"]}})
+        targets = (self.outside, self.outside / "missing", "..", ".git/hooks", "postern.json")
+        for name, target in (*(("gen", path) for path in targets), ("public", self.put("keys/a"))):
+            (self.work / name).symlink_to(target)
+            for result in (self.shell("echo started"), self.postern("trust")):
+                self.assertEqual((result.status, result.stdout), (125, ""), target)
+                self.assertIn(f"symlink {self.work / name};", result.stderr.splitlines()[-1])
+            (self.work / name).unlink()
 
-    def test_a_symlink_that_gives_nothing_new_or_was_accepted(self):
+    def test_a_grant_that_leads_somewhere_new_asks_again(self):
+        self.trusted({"filesystem": {"allowWrite": ["~/out"]}})
+        (self.home / "out").symlink_to(self.outside)
+        self.asks_for_trust(f"'~/out' now leads to {re.escape(str(self.outside))}")
+        self.assertRegex(self.succeeds(self.postern("trust")).stdout, 'OUTSIDE +"~/out" -> ')
+        self.allows([("write", self.outside / "new")])
+
+    def test_a_grant_may_move_within_the_workspace(self):
         self.trusted({"filesystem": {"allowWrite": ["build"]}})
         (self.work / "build").symlink_to(self.mkdir("build-2"))
         self.allows([("write", "build/new")])
-        (self.work / "build").unlink()
-        (self.work / "build").symlink_to(self.outside)
-        self.assertRegex(self.succeeds(self.postern("trust")).stdout, 'OUTSIDE +"build" -> ')
-        self.allows([("write", "build/new")])
-
-    def test_a_read_grant_cannot_be_pointed_at_a_denied_file(self):
-        self.trusted({"filesystem": {"denyRead": ["keys"], "allowRead": ["public"]}})
-        (self.work / "public").symlink_to(self.put("keys/one"))
-        self.asks_for_trust("'public' now leads to")
 
     def test_the_refusal_cannot_be_disguised(self):
         self.policy({"filesystem": {"allowWrite": [f"d{n}" for n in range(500)] + ["~"]},
