@@ -107,7 +107,7 @@ static void print_rules(const struct run_options *options)
         AUTO_FREE char *value = text_printable(rule->value);
         AUTO_FREE char *origin = text_printable(rule->source);
         AUTO_FREE char *reason = rule->reason ? text_printable(rule->reason) : NULL;
-        printf("  %-13s %s%*s  %s", options_kind_name(rule->kind), value,
+        printf("  %-17s %s%*s  %s", options_kind_name(rule->kind), value,
                text_padding(value, column), "", origin);
         if (reason)
             printf(" (%s)", reason);
