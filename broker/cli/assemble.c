@@ -1,8 +1,21 @@
 #include "broker/cli/assemble.h"
 
-bool assemble_options(struct flags *flags, struct failure *failure)
+bool assemble_sources(struct flags *flags, struct failure *failure)
 {
     bool mirrored = false;
     return assemble_foreground(flags, &mirrored, failure) &&
-           assemble_settings(flags, !mirrored, failure) && assemble_manifest(flags, failure);
+           assemble_settings(flags, !mirrored, failure);
+}
+
+bool assemble_options(struct flags *flags, struct failure *failure)
+{
+    if (flags->manifest)
+        return assemble_manifest(flags, failure);
+    if (flags->verify_key)
+        return failure_set(failure, "--verify-key needs --manifest");
+    if (!assemble_sources(flags, failure))
+        return false;
+    if (flags->allow_unsandboxed)
+        assemble_opt_out(&flags->run);
+    return true;
 }

@@ -19,7 +19,11 @@ int assemble_detach(const struct run_options *options, bool quiet);
 bool assemble_foreground(struct flags *flags, bool *mirrored, struct failure *failure);
 /* Applies -p, or if `discover` is set, a trusted postern.json found here or above. */
 bool assemble_settings(struct flags *flags, bool discover, struct failure *failure);
-/* Applies --allow-unsandboxed, then holds the result against --manifest. */
+/* Both of those, in order. */
+bool assemble_sources(struct flags *flags, struct failure *failure);
+/* For --allow-unsandboxed: makes the run unconfined if, and only if, there is no backstop. */
+void assemble_opt_out(struct run_options *options);
+/* Holds the files, the flags and the machine against --manifest, and takes its policy. */
 bool assemble_manifest(struct flags *flags, struct failure *failure);
 
 #endif

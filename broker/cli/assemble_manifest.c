@@ -1,8 +1,106 @@
+/* --manifest and --allow-unsandboxed. */
 #include "broker/cli/assemble.h"
-#include "broker/cli/cli.h"
+
+#include <sys/stat.h>
+
+#include "broker/manifest/manifest.h"
+#include "common/scope.h"
+
+/* With any other obstacle the run stays confined, and its launch is refused as it always is. */
+static void opt_out(struct run_options *options, const struct machine *machine)
+{
+    if (machine->shortfall && !options->unconfined)
+        options->unconfined = options_keep(
+            options, memory_format("--allow-unsandboxed, and %s", machine->shortfall->detail));
+}
+
+void assemble_opt_out(struct run_options *options)
+{
+    struct machine machine;
+    struct failure ignored;
+    if (!options->unconfined && machine_examine(&machine, true, &ignored) == 0)
+        opt_out(options, &machine);
+}
+
+static bool has_policy_flags(const struct flags *flags)
+{
+    const struct run_options *run = &flags->run;
+    return flags->policy || run->rule_count || run->read_only || run->strict ||
+           run->forward_reads || run->own_caches || run->timeout_ms;
+}
+
+/* A run that names a session is bound by it, so the manifest must have mirrored the same one. */
+static bool check_session(const struct manifest *manifest, struct flags *flags,
+                          struct failure *failure)
+{
+    bool mirrored = false;
+    if (!assemble_foreground(flags, &mirrored, failure))
+        return false;
+    return !mirrored || manifest_has_sources(manifest, &flags->run) ||
+           failure_set(failure, "this run mirrors a foreground session that the plan did not");
+}
+
+static bool check_request(const struct manifest *manifest, struct flags *flags,
+                          struct failure *failure)
+{
+    if (flags->allow_unsandboxed && !manifest->allow_unsandboxed)
+        return failure_set(failure, "--allow-unsandboxed was not planned");
+    if (!has_policy_flags(flags))
+        return check_session(manifest, flags, failure);
+    if (!flags->allow_unsandboxed && manifest->allow_unsandboxed)
+        return failure_set(failure, "--allow-unsandboxed was planned, and is missing");
+    return assemble_sources(flags, failure) &&
+           manifest_check_policy(manifest, &flags->run, failure);
+}
+
+/* A trial launch is needed only where its result could let the run go ahead. */
+static bool check_machine(struct manifest *manifest, struct failure *failure)
+{
+    struct machine machine;
+    struct failure ignored;
+    bool trial = manifest->allow_unsandboxed || manifest->options.unconfined;
+    if (machine_examine(&machine, trial, &ignored) != 0)
+        return true;
+    if (!manifest_check_machine(manifest, &machine, failure))
+        return false;
+    if (manifest->allow_unsandboxed)
+        opt_out(&manifest->options, &machine);
+    return true;
+}
+
+static void guard(struct run_options *options, enum rule_kind kind, const char *source,
+                  const char *path)
+{
+    struct stat status;
+    if (path && stat(path, &status) == 0 && S_ISREG(status.st_mode))
+        options_add_rule(
+            options, (struct rule){.kind = kind, .source = source, .value = path, .literal = true});
+}
+
+/* The manifest's policy takes the place of the one in `flags`. */
+static void adopt(struct manifest *manifest, struct flags *flags)
+{
+    struct run_options given = flags->run;
+    flags->run = manifest->options;
+    flags->run.command = given.command;
+    flags->run.log_path = given.log_path;
+    flags->run.hooks = given.hooks;
+    manifest->options = given;
+    guard(&flags->run, RULE_PROTECT, "--manifest", flags->manifest);
+    guard(&flags->run, RULE_PROTECT, "--verify-key", flags->verify_key);
+    guard(&flags->run, RULE_HIDE, "the manifest's signing key", manifest->signing_key);
+}
 
 bool assemble_manifest(struct flags *flags, struct failure *failure)
 {
-    return !(flags->manifest || flags->verify_key || flags->allow_unsandboxed) ||
-           failure_set(failure, "manifests are not supported yet");
+    __attribute__((cleanup(manifest_clear))) struct manifest manifest = {0};
+    struct failure cause;
+    if (!manifest_read(flags->manifest, flags->verify_key, time(NULL), &manifest, failure))
+        return false;
+    if (!manifest_check_files(&manifest, &cause) || !check_request(&manifest, flags, &cause) ||
+        !check_machine(&manifest, &cause))
+        return failure_set(failure, "drift from the manifest %s: %s", flags->manifest,
+                           cause.message);
+    adopt(&manifest, flags);
+    return true;
 }

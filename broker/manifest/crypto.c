@@ -1,0 +1,142 @@
+#include "broker/manifest/crypto.h"
+
+#include <dlfcn.h>
+#include <openssl/pem.h>
+#include <string.h>
+
+#include "common/memory.h"
+#include "common/scope.h"
+
+#define FUNCTIONS(X)                                                                             \
+    X(BIO_free)                                                                                  \
+    X(BIO_new_mem_buf) X(EVP_Digest) X(EVP_DigestSign) X(EVP_DigestSignInit) X(EVP_DigestVerify) \
+        X(EVP_DigestVerifyInit) X(EVP_MD_CTX_free) X(EVP_MD_CTX_new) X(EVP_PKEY_free)            \
+            X(EVP_PKEY_is_a) X(EVP_sha256) X(PEM_read_bio_PUBKEY) X(PEM_read_bio_PrivateKey)
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
+#define DECLARE(name) __typeof__(name) *name;
+#define BIND(name) library.name = find(handle, #name, &complete);
+
+static struct {
+    FUNCTIONS(DECLARE)
+    bool ready;
+} library;
+
+struct crypto_key {
+    EVP_PKEY *key;
+};
+
+static void *find(void *handle, const char *name, bool *complete)
+{
+    void *address = dlsym(handle, name);
+    *complete = *complete && address;
+    return address;
+}
+
+static bool load(struct failure *failure)
+{
+    if (library.ready)
+        return true;
+    AUTO_FREE char *name = memory_format("libcrypto.so.%d", OPENSSL_SHLIB_VERSION);
+    void *handle = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
+    if (!handle)
+        return failure_set(failure, "manifests need OpenSSL: %s", dlerror());
+    bool complete = true;
+    FUNCTIONS(BIND)
+    library.ready = complete;
+    return complete || failure_set(failure, "%s lacks a function that manifests need", name);
+}
+
+static char *to_hex(const unsigned char *bytes, size_t size)
+{
+    char *hex = memory_new(2 * size + 1);
+    for (size_t i = 0; i < size; i++)
+        (void)snprintf(hex + 2 * i, 3, "%02x", bytes[i]);
+    return hex;
+}
+
+char *crypto_digest(const char *bytes, size_t size, struct failure *failure)
+{
+    unsigned char digest[CRYPTO_DIGEST_LENGTH / 2];
+    if (!load(failure))
+        return NULL;
+    if (library.EVP_Digest(bytes, size, digest, NULL, library.EVP_sha256(), NULL) == 1)
+        return to_hex(digest, sizeof digest);
+    failure_set(failure, "OpenSSL cannot compute SHA-256 here");
+    return NULL;
+}
+
+/* Without this, OpenSSL would prompt on the terminal. */
+static int give_no_passphrase(char *buffer, int size, int writing, void *context)
+{
+    (void)buffer;
+    (void)size;
+    (void)writing;
+    (void)context;
+    return -1;
+}
+
+static const char *mistake(const char *pem, bool secret)
+{
+    if (secret && strstr(pem, "ENCRYPTED"))
+        return "it is encrypted; pass <(openssl pkey -in KEY) to type its passphrase";
+    if (secret && strstr(pem, "PUBLIC KEY"))
+        return "it is a public key, and signing needs the private one";
+    if (!secret && strstr(pem, "PRIVATE KEY"))
+        return "it is a private key; get the public one with openssl pkey -in KEY -pubout";
+    return "it is not an Ed25519 key in PEM; make one with openssl genpkey -algorithm ed25519";
+}
+
+static EVP_PKEY *read_pem(const char *pem, bool secret)
+{
+    BIO *input = library.BIO_new_mem_buf(pem, -1);
+    if (!input)
+        return NULL;
+    EVP_PKEY *key = (secret ? library.PEM_read_bio_PrivateKey
+                            : library.PEM_read_bio_PUBKEY)(input, NULL, give_no_passphrase, NULL);
+    library.BIO_free(input);
+    return key;
+}
+
+struct crypto_key *crypto_key_parse(const char *pem, bool secret, struct failure *failure)
+{
+    if (!load(failure))
+        return NULL;
+    struct crypto_key *key = memory_new(sizeof *key);
+    if (secret || !strstr(pem, "PRIVATE KEY"))
+        key->key = read_pem(pem, secret);
+    if (!key->key || !library.EVP_PKEY_is_a(key->key, "ED25519")) {
+        failure_set(failure, "%s", mistake(pem, secret));
+        crypto_key_free(&key);
+    }
+    return key;
+}
+
+void crypto_key_free(struct crypto_key **key)
+{
+    if (*key)
+        library.EVP_PKEY_free((*key)->key);
+    scope_free((void *)key);
+}
+
+char *crypto_sign(struct crypto_key *key, const char *bytes, size_t size)
+{
+    unsigned char signature[CRYPTO_SIGNATURE_LENGTH / 2];
+    size_t length = sizeof signature;
+    EVP_MD_CTX *context = library.EVP_MD_CTX_new();
+    bool made = context && library.EVP_DigestSignInit(context, NULL, NULL, NULL, key->key) == 1 &&
+                library.EVP_DigestSign(context, signature, &length, (const void *)bytes, size) == 1;
+    library.EVP_MD_CTX_free(context);
+    return made ? to_hex(signature, sizeof signature) : NULL;
+}
+
+bool crypto_verify(struct crypto_key *key, const char *bytes, size_t size, const char *signature)
+{
+    unsigned char raw[CRYPTO_SIGNATURE_LENGTH / 2];
+    for (size_t i = 0; i < sizeof raw; i++)
+        raw[i] = strtol((char[]){signature[2 * i], signature[2 * i + 1], '\0'}, NULL, 16);
+    EVP_MD_CTX *context = library.EVP_MD_CTX_new();
+    bool good = context && library.EVP_DigestVerifyInit(context, NULL, NULL, NULL, key->key) == 1 &&
+                library.EVP_DigestVerify(context, raw, sizeof raw, (const void *)bytes, size) == 1;
+    library.EVP_MD_CTX_free(context);
+    return good;
+}

@@ -1,0 +1,28 @@
+/* SHA-256 and Ed25519, from a libcrypto that is loaded on first use: linking it would add a
+ * millisecond to every run. Digests and signatures are lower-case hex. */
+#ifndef POSTERN_MANIFEST_CRYPTO_H
+#define POSTERN_MANIFEST_CRYPTO_H
+
+#include <stddef.h>
+
+#include "common/failure.h"
+
+enum {
+    CRYPTO_DIGEST_LENGTH = 64,
+    CRYPTO_SIGNATURE_LENGTH = 128,
+};
+
+struct crypto_key;
+
+/* Allocated; NULL on failure. */
+char *crypto_digest(const char *bytes, size_t size, struct failure *failure);
+
+/* `pem` is a string. A key of the other half, or of another algorithm, is refused. */
+struct crypto_key *crypto_key_parse(const char *pem, bool secret, struct failure *failure);
+void crypto_key_free(struct crypto_key **key);
+/* Allocated; NULL on failure. */
+char *crypto_sign(struct crypto_key *key, const char *bytes, size_t size);
+/* `signature` is CRYPTO_SIGNATURE_LENGTH hex digits. */
+bool crypto_verify(struct crypto_key *key, const char *bytes, size_t size, const char *signature);
+
+#endif
