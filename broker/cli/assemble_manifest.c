@@ -3,6 +3,7 @@
 
 #include <sys/stat.h>
 
+#include "broker/foreground/foreground.h"
 #include "broker/manifest/manifest.h"
 #include "common/scope.h"
 
@@ -29,26 +30,17 @@ static bool has_policy_flags(const struct flags *flags)
            run->forward_reads || run->own_caches || run->timeout_ms;
 }
 
-/* A run that names a session is bound by it, so the manifest must have mirrored the same one. */
-static bool check_session(const struct manifest *manifest, struct flags *flags,
-                          struct failure *failure)
-{
-    bool mirrored = false;
-    if (!assemble_foreground(flags, &mirrored, failure))
-        return false;
-    return !mirrored || manifest_has_sources(manifest, &flags->run) ||
-           failure_set(failure, "this run mirrors a foreground session that the plan did not");
-}
-
 static bool check_request(const struct manifest *manifest, struct flags *flags,
                           struct failure *failure)
 {
     if (flags->allow_unsandboxed && !manifest->allow_unsandboxed)
         return failure_set(failure, "--allow-unsandboxed was not planned");
     if (!has_policy_flags(flags))
-        return check_session(manifest, flags, failure);
+        return true;
     if (!flags->allow_unsandboxed && manifest->allow_unsandboxed)
         return failure_set(failure, "--allow-unsandboxed was planned, and is missing");
+    if (!flags->foreground)
+        flags->foreground = manifest->session;
     return assemble_sources(flags, failure) &&
            manifest_check_policy(manifest, &flags->run, failure);
 }
@@ -95,10 +87,13 @@ bool assemble_manifest(struct flags *flags, struct failure *failure)
 {
     __attribute__((cleanup(manifest_clear))) struct manifest manifest = {0};
     struct failure cause;
+    if (run_is_nested())
+        return failure_set(failure, "already inside a postern run, and runs cannot be nested");
     if (!manifest_read(flags->manifest, flags->verify_key, time(NULL), &manifest, failure))
         return false;
-    if (!manifest_check_files(&manifest, &cause) || !check_request(&manifest, flags, &cause) ||
-        !check_machine(&manifest, &cause))
+    if (!manifest_check_files(&manifest, &cause) ||
+        !manifest_check_session(&manifest, session_named(flags->foreground), &cause) ||
+        !check_request(&manifest, flags, &cause) || !check_machine(&manifest, &cause))
         return failure_set(failure, "drift from the manifest %s: %s", flags->manifest,
                            cause.message);
     adopt(&manifest, flags);

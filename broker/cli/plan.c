@@ -3,6 +3,7 @@
 #include <jansson.h>
 
 #include "broker/cli/assemble.h"
+#include "broker/foreground/foreground.h"
 #include "broker/manifest/manifest.h"
 #include "broker/record/text.h"
 #include "common/scope.h"
@@ -18,9 +19,15 @@ static bool check_usage(const struct flags *flags, struct failure *failure)
            failure_set(failure, "--ttl needs --sign, since anyone could edit an unsigned expiry");
 }
 
-static bool check_loads(const struct run_options *options, struct failure *failure)
+/* The snapshot is read first: if it changes meanwhile, the manifest is born stale, and refused. */
+static bool gather(struct flags *flags, json_t **snapshot, struct failure *failure)
 {
-    struct inspection *inspection = run_inspect(options, failure);
+    const char *session = session_named(flags->foreground);
+    *snapshot = session ? manifest_snapshot(session, failure) : json_null();
+    if (!*snapshot || !assemble_sources(flags, failure))
+        return false;
+    manifest_pin(&flags->run);
+    struct inspection *inspection = run_inspect(&flags->run, failure);
     if (!inspection)
         return false;
     run_inspection_free(inspection);
@@ -61,7 +68,7 @@ static void print_text(const char *path, const struct manifest_request *request)
         printf("runs under it will be UNCONFINED\n");
 }
 
-static int write_plan(const struct flags *flags, const struct machine *machine)
+static int write_plan(const struct flags *flags, const struct machine *machine, json_t *snapshot)
 {
     time_t now = time(NULL);
     struct failure failure;
@@ -69,6 +76,8 @@ static int write_plan(const struct flags *flags, const struct machine *machine)
         .options = &flags->run,
         .machine = machine,
         .allow_unsandboxed = flags->allow_unsandboxed,
+        .session = session_named(flags->foreground),
+        .snapshot = snapshot,
         .sign_key = flags->sign_key,
         .created = now,
         .expires = flags->ttl_ms ? now + (time_t)((flags->ttl_ms + 999) / 1000) : 0,
@@ -88,8 +97,8 @@ static int plan_main(int argc, char **argv)
         return cli_refuse("%s", failure.message);
     if (flags.help)
         return cli_help(&cli_plan);
-    if (!check_usage(&flags, &failure) || !assemble_sources(&flags, &failure) ||
-        !check_loads(&flags.run, &failure))
+    json_auto_t *snapshot = NULL;
+    if (!check_usage(&flags, &failure) || !gather(&flags, &snapshot, &failure))
         return cli_refuse("%s", failure.message);
 
     struct machine machine;
@@ -100,7 +109,7 @@ static int plan_main(int argc, char **argv)
     }
     if (machine.shortfall && !flags.allow_unsandboxed && !flags.run.unconfined)
         return cli_refuse("%s; %s", machine.shortfall->detail, machine.shortfall->remedy);
-    return write_plan(&flags, &machine);
+    return write_plan(&flags, &machine, snapshot);
 }
 
 const struct subcommand cli_plan = {

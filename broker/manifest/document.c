@@ -25,37 +25,6 @@ static json_t *time_to_json(time_t moment)
     return moment ? json_string(manifest_format_time(moment, text)) : json_null();
 }
 
-static void add_pair(json_t *list, const char *path, const char *key, const char *value)
-{
-    json_array_append_new(list, json_pack("{so so}", "path", options_text_to_json(path), key,
-                                          options_text_to_json(value)));
-}
-
-static void add_resolved(json_t *list, const char *path)
-{
-    AUTO_FREE char *place = manifest_resolve(path);
-    add_pair(list, path, "leadsTo", place);
-}
-
-/* A deny rule follows its name wherever that leads, so only grants can drift. */
-static json_t *resolve_grants(const struct run_options *options, const char *current)
-{
-    json_t *list = json_array();
-    add_resolved(list, "~");
-    add_resolved(list, options->workspace ? options->workspace : current);
-    for (size_t i = 0; i < options->rule_count; i++) {
-        const struct rule *rule = &options->rules[i];
-        if (rule->kind != RULE_ALLOW_WRITE && rule->kind != RULE_ALLOW_READ &&
-            !(rule->kind == RULE_ALLOW_SOCKET && manifest_is_path_rule(rule)))
-            continue;
-        size_t wildcard;
-        AUTO_FREE char *path = manifest_rule_path(rule, current, &wildcard);
-        path[wildcard] = '\0';
-        add_resolved(list, path);
-    }
-    return list;
-}
-
 static bool can_be_read_again(const char *path)
 {
     struct stat status;
@@ -73,25 +42,34 @@ static bool digest_sources(const struct run_options *options, json_t *list, stru
         AUTO_FREE char *digest = crypto_digest(source->bytes, source->size, failure);
         if (!digest)
             return false;
-        add_pair(list, source->path, "sha256", digest);
+        json_array_append_new(list, json_pack("{so ss}", "path", options_text_to_json(source->path),
+                                              "sha256", digest));
     }
     return true;
 }
 
+static json_t *session_to_json(const struct manifest_request *request)
+{
+    return request->session
+               ? json_pack("{ss sO}", "session", request->session, "snapshot", request->snapshot)
+               : json_null();
+}
+
 char *manifest_encode(const struct manifest_request *request, struct failure *failure)
 {
-    AUTO_FREE char *current = getcwd(NULL, 0);
-    AUTO_JSON json_t *policy = options_to_json(request->options, failure);
-    AUTO_JSON json_t *sources = json_array();
-    if (!policy || !current || !digest_sources(request->options, sources, failure))
+    json_auto_t *policy = options_to_json(request->options, failure);
+    json_auto_t *sources = json_array();
+    if (!policy || !digest_sources(request->options, sources, failure))
         return NULL;
+    AUTO_FREE char *home = manifest_home();
     AUTO_FREE char *key = request->sign_key ? realpath(request->sign_key, NULL) : NULL;
-    AUTO_JSON json_t *json = json_pack(
-        "{ss si so so so ss sb sO so sO}", "format", FORMAT, "version", MANIFEST_VERSION, "created",
-        time_to_json(request->created), "expires", time_to_json(request->expires), "signingKey",
-        options_text_to_json(key && can_be_read_again(key) ? key : NULL), "backstop",
-        request->machine->backstop, "allowUnsandboxed", request->allow_unsandboxed, "sources",
-        sources, "resolved", resolve_grants(request->options, current), "policy", policy);
+    json_auto_t *json = json_pack(
+        "{ss si so so so ss sb so sO so sO}", "format", FORMAT, "version", MANIFEST_VERSION,
+        "created", time_to_json(request->created), "expires", time_to_json(request->expires),
+        "signingKey", options_text_to_json(key && can_be_read_again(key) ? key : NULL), "backstop",
+        request->machine->backstop, "allowUnsandboxed", request->allow_unsandboxed, "home",
+        options_text_to_json(home), "sources", sources, "foreground", session_to_json(request),
+        "policy", policy);
     AUTO_FREE char *text = json_dumps(json, JSON_INDENT(2));
     if (!text)
         failure_set(failure, "the policy cannot be written as JSON");
@@ -111,26 +89,39 @@ static bool time_from_json(const json_t *json, time_t *moment)
     return *moment > 0 && strcmp(manifest_format_time(*moment, again), text) == 0;
 }
 
-static bool pairs_from_json(const json_t *list, const char *key, struct strings *paths,
-                            struct strings *values)
+static bool take_text(const json_t *json, struct manifest *manifest, const char **text)
+{
+    char *owned = options_text_from_json(json);
+    *text = owned ? options_keep(&manifest->options, owned) : NULL;
+    return owned;
+}
+
+static bool sources_from_json(const json_t *list, struct manifest *manifest)
 {
     for (size_t i = 0; i < json_array_size(list); i++) {
-        const json_t *pair = json_array_get(list, i);
-        AUTO_FREE char *path = options_text_from_json(json_object_get(pair, "path"));
-        AUTO_FREE char *value = options_text_from_json(json_object_get(pair, key));
-        if (!path || !value || json_object_size(pair) != 2)
+        json_t *path;
+        const char *digest;
+        if (json_unpack(json_array_get(list, i), "{so ss !}", "path", &path, "sha256", &digest) !=
+            0)
             return false;
-        strings_add(paths, scope_take((void *)&path));
-        strings_add(values, scope_take((void *)&value));
+        char *name = options_text_from_json(path);
+        if (!name)
+            return false;
+        strings_add(&manifest->files, name);
+        strings_add(&manifest->digests, memory_copy(digest));
     }
     return json_is_array(list);
 }
 
-static bool key_from_json(const json_t *json, struct manifest *manifest)
+static bool session_from_json(json_t *json, struct manifest *manifest)
 {
-    char *key = options_text_from_json(json);
-    manifest->signing_key = key ? options_keep(&manifest->options, key) : NULL;
-    return key ? key[0] == '/' : json_is_null(json);
+    json_t *name;
+    json_t *snapshot;
+    if (json_unpack(json, "{so so !}", "session", &name, "snapshot", &snapshot) != 0)
+        return json_is_null(json);
+    manifest->snapshot = json_incref(snapshot);
+    return take_text(name, manifest, &manifest->session) &&
+           (json_is_object(snapshot) || json_is_null(snapshot));
 }
 
 static bool check_heading(const json_t *json, struct failure *failure)
@@ -151,14 +142,14 @@ static bool check_heading(const json_t *json, struct failure *failure)
 
 static bool take_fields(json_t *json, struct manifest *manifest, struct failure *failure)
 {
-    json_t *ignored, *created, *expires, *key, *sources, *resolved, *policy;
+    json_t *ignored, *created, *expires, *key, *home, *sources, *session, *policy;
     const char *backstop;
     int opt_out;
     json_error_t error;
-    if (json_unpack_ex(json, &error, 0, "{so so so so so ss sb so so so !}", "format", &ignored,
+    if (json_unpack_ex(json, &error, 0, "{so so so so so ss sb so so so so !}", "format", &ignored,
                        "version", &ignored, "created", &created, "expires", &expires, "signingKey",
-                       &key, "backstop", &backstop, "allowUnsandboxed", &opt_out, "sources",
-                       &sources, "resolved", &resolved, "policy", &policy) != 0)
+                       &key, "backstop", &backstop, "allowUnsandboxed", &opt_out, "home", &home,
+                       "sources", &sources, "foreground", &session, "policy", &policy) != 0)
         return failure_set(failure, "it is damaged: %s", error.text);
     if (!options_from_json(policy, &manifest->options, failure))
         return false;
@@ -166,9 +157,9 @@ static bool take_fields(json_t *json, struct manifest *manifest, struct failure 
     manifest->allow_unsandboxed = opt_out;
     return (time_from_json(created, &manifest->created) &&
             (json_is_null(expires) || time_from_json(expires, &manifest->expires)) &&
-            key_from_json(key, manifest) &&
-            pairs_from_json(sources, "sha256", &manifest->files, &manifest->digests) &&
-            pairs_from_json(resolved, "leadsTo", &manifest->paths, &manifest->places)) ||
+            (json_is_null(key) || take_text(key, manifest, &manifest->signing_key)) &&
+            take_text(home, manifest, &manifest->home) && sources_from_json(sources, manifest) &&
+            session_from_json(session, manifest)) ||
            failure_set(failure, "it is damaged: a field has an impossible value");
 }
 
@@ -176,7 +167,7 @@ bool manifest_decode(const char *bytes, size_t size, struct manifest *manifest,
                      struct failure *failure)
 {
     json_error_t error;
-    AUTO_JSON json_t *json = json_loadb(bytes, size, JSON_REJECT_DUPLICATES, &error);
+    json_auto_t *json = json_loadb(bytes, size, JSON_REJECT_DUPLICATES, &error);
     if (!json)
         return failure_set(failure, "it is damaged at line %d: %s", error.line, error.text);
     return check_heading(json, failure) && take_fields(json, manifest, failure);
@@ -185,8 +176,7 @@ bool manifest_decode(const char *bytes, size_t size, struct manifest *manifest,
 void manifest_clear(struct manifest *manifest)
 {
     options_clear(&manifest->options);
-    strings_clear(&manifest->paths);
-    strings_clear(&manifest->places);
+    json_decref(manifest->snapshot);
     strings_clear(&manifest->files);
     strings_clear(&manifest->digests);
 }

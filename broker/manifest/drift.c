@@ -4,33 +4,76 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "broker/settings/reach.h"
+
 static bool check_source(const char *path, const char *planned, struct failure *failure)
 {
-    size_t size;
-    AUTO_FREE char *bytes = manifest_slurp(path, O_NONBLOCK, MANIFEST_SIZE_MAX, &size);
-    if (!bytes)
+    AUTO_BUFFER struct buffer content = {0};
+    if (!manifest_slurp(path, O_NONBLOCK, MANIFEST_SIZE_MAX, &content))
         return failure_set(failure, "%s can no longer be read: %s", path, strerror(errno));
-    AUTO_FREE char *digest = crypto_digest(bytes, size, failure);
+    AUTO_FREE char *digest = crypto_digest(content.bytes, content.length, failure);
     return digest && (strcmp(digest, planned) == 0 ||
                       failure_set(failure, "%s has changed (SHA-256 %.12s, planned %.12s)", path,
                                   digest, planned));
 }
 
-static bool check_place(const char *path, const char *planned, struct failure *failure)
+char *manifest_home(void)
 {
-    AUTO_FREE char *place = manifest_resolve(path);
-    return strcmp(place, planned) == 0 ||
-           failure_set(failure, "%s now leads to %s, planned %s",
-                       strcmp(path, "~") == 0 ? "the home directory" : path, place, planned);
+    char *home = reach_of(&(struct rule){.value = "~"});
+    return home ? home : memory_copy("");
+}
+
+/* Where a rule's path leads, up to its first wildcard. Allocated; NULL if it leads nowhere. */
+static char *reach_from(struct rule rule, const char *current)
+{
+    if (!rule.directory)
+        rule.directory = current;
+    return rule.directory ? reach_of(&rule) : NULL;
+}
+
+/* A deny rule follows its name wherever that leads, so only grants can drift. */
+void manifest_pin(struct run_options *options)
+{
+    AUTO_FREE char *current = getcwd(NULL, 0);
+    for (size_t i = 0; i < options->rule_count; i++) {
+        struct rule *rule = &options->rules[i];
+        char *place =
+            reach_is_path_grant(rule) && !rule->resolves_to ? reach_from(*rule, current) : NULL;
+        if (place)
+            rule->resolves_to = options_keep(options, place);
+    }
+}
+
+static bool check_pin(const struct rule *rule, struct failure *failure)
+{
+    AUTO_FREE char *place = rule->resolves_to ? reach_of(rule) : NULL;
+    return !rule->resolves_to || (place && strcmp(place, rule->resolves_to) == 0) ||
+           failure_set(failure, "%s '%s' now leads to %s, planned %s", rule->source, rule->value,
+                       place ? place : "nothing", rule->resolves_to);
+}
+
+static bool check_places(const struct manifest *manifest, struct failure *failure)
+{
+    const char *planned = manifest->options.workspace;
+    AUTO_FREE char *home = manifest_home();
+    if (strcmp(home, manifest->home) != 0)
+        return failure_set(failure, "the home directory is %s, planned %s", home, manifest->home);
+    AUTO_FREE char *workspace = realpath(planned, NULL);
+    if (!workspace)
+        return failure_set(failure, "the workspace %s is gone: %s", planned, strerror(errno));
+    return strcmp(workspace, planned) == 0 ||
+           failure_set(failure, "the workspace %s now leads to %s", planned, workspace);
 }
 
 bool manifest_check_files(const struct manifest *manifest, struct failure *failure)
 {
+    if (!check_places(manifest, failure))
+        return false;
     for (size_t i = 0; i < manifest->files.count; i++)
         if (!check_source(manifest->files.items[i], manifest->digests.items[i], failure))
             return false;
-    for (size_t i = 0; i < manifest->paths.count; i++)
-        if (!check_place(manifest->paths.items[i], manifest->places.items[i], failure))
+    for (size_t i = 0; i < manifest->options.rule_count; i++)
+        if (!check_pin(&manifest->options.rules[i], failure))
             return false;
     return true;
 }
@@ -44,31 +87,25 @@ bool manifest_check_machine(const struct manifest *manifest, const struct machin
                        machine->shortfall ? machine->shortfall->detail : "");
 }
 
-bool manifest_has_sources(const struct manifest *manifest, const struct run_options *options)
-{
-    for (size_t i = 0; i < options->source_count; i++) {
-        bool found = false;
-        for (size_t j = 0; j < manifest->files.count; j++)
-            found |= strcmp(options->sources[i].path, manifest->files.items[j]) == 0;
-        if (!found)
-            return false;
-    }
-    return true;
-}
-
 /* ---- Policies ---- */
+
+static const char *pattern_of(const char *path)
+{
+    const char *start = path + strcspn(path, "*?[");
+    while (*start && start > path && start[-1] != '/')
+        start--;
+    return start;
+}
 
 /* Equal for rules that mean the same. The // keeps a pattern apart from a name that looks alike. */
 static char *meaning(const struct rule *rule, const char *current)
 {
     const char *kind = options_kind_name(rule->kind);
-    if (!manifest_is_path_rule(rule))
-        return memory_format("%s %s", kind, rule->value);
-    size_t wildcard;
-    AUTO_FREE char *path = manifest_rule_path(rule, current, &wildcard);
-    AUTO_FREE char *literal = memory_copy_part(path, wildcard);
-    AUTO_FREE char *place = manifest_resolve(literal);
-    return memory_format("%s %s//%s", kind, place, path + wildcard);
+    bool is_path =
+        reach_is_path_grant(rule) || rule->kind == RULE_DENY_WRITE || rule->kind == RULE_DENY_READ;
+    AUTO_FREE char *place = is_path && !rule->literal ? reach_from(*rule, current) : NULL;
+    return place ? memory_format("%s %s//%s", kind, place, pattern_of(rule->value))
+                 : memory_format("%s %s", kind, rule->value);
 }
 
 /* A map from each rule's meaning to its index. */
@@ -147,8 +184,8 @@ bool manifest_check_policy(const struct manifest *manifest, const struct run_opt
     AUTO_FREE char *current = getcwd(NULL, 0);
     if (!current)
         return failure_set(failure, "cannot find the current directory: %s", strerror(errno));
-    AUTO_JSON json_t *old = meanings(planned, current);
-    AUTO_JSON json_t *new = meanings(options, current);
+    json_auto_t *old = meanings(planned, current);
+    json_auto_t *new = meanings(options, current);
     return check_included(options, new, old, "was not planned", failure) &&
            check_included(planned, old, new, "was planned, and is missing", failure) &&
            check_settings(planned, options, current, failure) &&

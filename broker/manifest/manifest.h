@@ -22,10 +22,11 @@ struct manifest {
     bool allow_unsandboxed;
     const char *signing_key; /* a real path, or NULL */
     time_t created;
-    time_t expires;        /* 0 for never */
-    struct strings paths;  /* as the policy names them */
-    struct strings places; /* where each of those led */
-    struct strings files;  /* the sources */
+    time_t expires;          /* 0 for never */
+    const char *home;        /* a real path */
+    const char *session;     /* the foreground session that the plan named, or NULL */
+    struct json_t *snapshot; /* what that had published */
+    struct strings files;    /* the sources */
     struct strings digests;
 };
 
@@ -33,11 +34,17 @@ struct manifest_request {
     const struct run_options *options;
     const struct machine *machine;
     bool allow_unsandboxed;
-    const char *sign_key; /* or NULL */
+    const char *session;     /* or NULL */
+    struct json_t *snapshot; /* from manifest_snapshot(), if there is a session */
+    const char *sign_key;    /* or NULL */
     time_t created;
     time_t expires;
 };
 
+/* Records in each path grant where it leads now. A launch refuses one that leads elsewhere. */
+void manifest_pin(struct run_options *options);
+/* What of a session's snapshot bears on a run: JSON null if it has none, NULL on failure. */
+struct json_t *manifest_snapshot(const char *session, struct failure *failure);
 /* Replaces `path` in one step, or leaves it as it was. */
 bool manifest_write(const char *path, const struct manifest_request *request,
                     struct failure *failure);
@@ -59,7 +66,8 @@ bool manifest_check_machine(const struct manifest *manifest, const struct machin
 /* `options` means what the manifest's policy does, however its paths are spelled. */
 bool manifest_check_policy(const struct manifest *manifest, const struct run_options *options,
                            struct failure *failure);
-/* Every source of `options` is one of the manifest's. */
-bool manifest_has_sources(const struct manifest *manifest, const struct run_options *options);
+/* The plan's session still says the same, and `named` (or NULL) has no snapshot of its own. */
+bool manifest_check_session(const struct manifest *manifest, const char *named,
+                            struct failure *failure);
 
 #endif

@@ -6,9 +6,8 @@
 
 #include "broker/manifest/crypto.h"
 #include "broker/manifest/manifest.h"
+#include "broker/record/buffer.h"
 #include "common/scope.h"
-
-#define AUTO_JSON __attribute__((cleanup(json_decrefp)))
 
 enum {
     MANIFEST_SIZE_MAX = 64 << 20
@@ -19,18 +18,14 @@ char *manifest_encode(const struct manifest_request *request, struct failure *fa
 bool manifest_decode(const char *bytes, size_t size, struct manifest *manifest,
                      struct failure *failure);
 
-/* seal.c. The first replaces `*text`; the second takes the signature out of `bytes`. */
+/* seal.c. The first replaces `*text`; the second takes the signature out of `content`. */
 bool manifest_seal(char **text, const char *key_path, struct failure *failure);
-bool manifest_unseal(char *bytes, size_t *size, const char *key_path, struct failure *failure);
+bool manifest_unseal(struct buffer *content, const char *key_path, struct failure *failure);
 
-/* storage.c. Allocated, with a NUL after the last byte; NULL with errno. */
-char *manifest_slurp(const char *path, int open_flags, size_t limit, size_t *size);
+/* storage.c. False with errno. */
+bool manifest_slurp(const char *path, int open_flags, size_t limit, struct buffer *content);
 
-/* paths.c. The strings are allocated. */
-bool manifest_is_path_rule(const struct rule *rule);
-/* The absolute path that a rule names. `wildcard` is the offset at which its pattern starts. */
-char *manifest_rule_path(const struct rule *rule, const char *current, size_t *wildcard);
-/* Like realpath(), but the end of the path need not exist. "~" is the home directory. */
-char *manifest_resolve(const char *path);
+/* drift.c. Allocated. */
+char *manifest_home(void);
 
 #endif

@@ -19,13 +19,12 @@ enum {
 
 static struct crypto_key *read_key(const char *path, bool secret, struct failure *failure)
 {
-    size_t size;
     struct failure cause;
     struct crypto_key *key = NULL;
-    AUTO_FREE char *pem = manifest_slurp(path, 0, KEY_SIZE_MAX, &size);
-    if (pem) {
-        key = crypto_key_parse(pem, secret, &cause);
-        explicit_bzero(pem, size);
+    AUTO_BUFFER struct buffer pem = {0};
+    if (manifest_slurp(path, 0, KEY_SIZE_MAX, &pem)) {
+        key = crypto_key_parse(pem.bytes, secret, &cause);
+        explicit_bzero(pem.bytes, pem.length);
     } else {
         failure_set(&cause, "%s", strerror(errno));
     }
@@ -53,8 +52,9 @@ static bool has_signature_line(const char *bytes)
            strncmp(bytes + DIGITS_END, CLOSING, sizeof CLOSING - 1) == 0;
 }
 
-bool manifest_unseal(char *bytes, size_t *size, const char *key_path, struct failure *failure)
+bool manifest_unseal(struct buffer *content, const char *key_path, struct failure *failure)
 {
+    char *bytes = content->bytes;
     AUTO_KEY struct crypto_key *key = read_key(key_path, false, failure);
     if (!key)
         return false;
@@ -64,9 +64,9 @@ bool manifest_unseal(char *bytes, size_t *size, const char *key_path, struct fai
                                ? "its signature is damaged, or the file was reformatted"
                                : "it is not signed, and --verify-key asks for a signature");
     AUTO_FREE char *signature = memory_copy_part(bytes + DIGITS_START, CRYPTO_SIGNATURE_LENGTH);
-    memmove(bytes + LINE_START, bytes + LINE_END, *size - LINE_END + 1);
-    *size -= LINE_END - LINE_START;
-    return crypto_verify(key, bytes, *size, signature) ||
+    memmove(bytes + LINE_START, bytes + LINE_END, content->length - LINE_END + 1);
+    content->length -= LINE_END - LINE_START;
+    return crypto_verify(key, bytes, content->length, signature) ||
            failure_set(failure,
                        "its signature does not match %s: it was altered, or another key signed it",
                        key_path);

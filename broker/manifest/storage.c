@@ -5,25 +5,15 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "common/path.h"
+#include "broker/settings/file.h"
 
-char *manifest_slurp(const char *path, int open_flags, size_t limit, size_t *size)
+bool manifest_slurp(const char *path, int open_flags, size_t limit, struct buffer *content)
 {
-    struct stat status;
     AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | open_flags);
-    if (fd < 0 || fstat(fd, &status) != 0)
-        return NULL;
-    if (S_ISREG(status.st_mode) && (size_t)status.st_size < limit)
-        limit = status.st_size;
-    AUTO_FREE char *bytes = memory_new(limit + 1);
-    for (*size = 0; *size <= limit;) {
-        ssize_t count = read(fd, bytes + *size, limit + 1 - *size);
-        if (count <= 0)
-            return count == 0 ? scope_take((void *)&bytes) : NULL;
-        *size += count;
-    }
+    if (fd < 0 || !file_read(fd, limit, content))
+        return false;
     errno = EFBIG;
-    return NULL;
+    return content->length <= limit;
 }
 
 static bool is_same_file(const struct stat *status, const char *path)
@@ -60,42 +50,18 @@ static mode_t choose_mode(const struct run_options *options)
     return 0644 & ~mask;
 }
 
-static bool write_all(int fd, const char *text)
-{
-    for (size_t left = strlen(text); left;) {
-        ssize_t count = write(fd, text, left);
-        if (count < 0)
-            return false;
-        text += count;
-        left -= count;
-    }
-    return true;
-}
-
-static bool replace(const char *path, const char *text, mode_t mode, struct failure *failure)
-{
-    AUTO_FREE char *draft =
-        memory_format("%.*s.postern-plan-XXXXXX", (int)(path_last(path) - path), path);
-    AUTO_FD int fd = mkostemp(draft, O_CLOEXEC);
-    if (fd >= 0 && write_all(fd, text) && fchmod(fd, mode) == 0 && fsync(fd) == 0 &&
-        rename(draft, path) == 0)
-        return true;
-    failure_set(failure, "cannot write %s: %s", path, strerror(errno));
-    if (fd >= 0)
-        unlink(draft);
-    return false;
-}
-
 bool manifest_write(const char *path, const struct manifest_request *request,
                     struct failure *failure)
 {
     AUTO_FREE char *text = manifest_encode(request, failure);
     if (!text || (request->sign_key && !manifest_seal(&text, request->sign_key, failure)))
         return false;
-    if (strlen(text) > MANIFEST_SIZE_MAX)
+    const struct buffer content = {.bytes = text, .length = strlen(text)};
+    if (content.length > MANIFEST_SIZE_MAX)
         return failure_set(failure, "the manifest would be over %d MiB", MANIFEST_SIZE_MAX >> 20);
     return check_replaceable(path, request, failure) &&
-           replace(path, text, choose_mode(request->options), failure);
+           (file_write(path, &content, choose_mode(request->options), true) ||
+            failure_set(failure, "cannot write %s: %s", path, strerror(errno)));
 }
 
 /* A manifest from the future would outlive its term, so an expiry bounds both ends. */
@@ -115,12 +81,12 @@ static bool check_dates(const struct manifest *manifest, time_t now, struct fail
 bool manifest_read(const char *path, const char *verify_key, time_t now, struct manifest *manifest,
                    struct failure *failure)
 {
-    size_t size;
     struct failure cause;
-    AUTO_FREE char *bytes = manifest_slurp(path, 0, MANIFEST_SIZE_MAX, &size);
-    if (!bytes)
+    AUTO_BUFFER struct buffer content = {0};
+    if (!manifest_slurp(path, 0, MANIFEST_SIZE_MAX, &content))
         return failure_set(failure, "cannot read the manifest %s: %s", path, strerror(errno));
-    return ((!verify_key || manifest_unseal(bytes, &size, verify_key, &cause)) &&
-            manifest_decode(bytes, size, manifest, &cause) && check_dates(manifest, now, &cause)) ||
+    return ((!verify_key || manifest_unseal(&content, verify_key, &cause)) &&
+            manifest_decode(content.bytes, content.length, manifest, &cause) &&
+            check_dates(manifest, now, &cause)) ||
            failure_set(failure, "cannot use the manifest %s: %s", path, cause.message);
 }
