@@ -22,8 +22,25 @@ PKG_CHECK_MODULES([MSGPACK], [msgpack-c], [], [PKG_CHECK_MODULES([MSGPACK], [msg
 PKG_CHECK_MODULES([SECCOMP], [libseccomp >= 2.5])
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11])
 PKG_CHECK_MODULES([IDN2], [libidn2])
+AC_SEARCH_LIBS([dlopen], [dl])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+
+dnl Loading these two would be a noticeable part of every launch.
+AC_ARG_ENABLE([static-libraries],
+  [AS_HELP_STRING([--disable-static-libraries], [always link libevent and jansson dynamically])])
+RUNTIME_LIBS="$LIBEVENT_LIBS $JANSSON_LIBS"
+AS_IF([test "$enable_static_libraries" != no], [
+  AC_MSG_CHECKING([whether libevent and jansson can be linked statically])
+  postern_libs=$LIBS
+  postern_static="-Wl,-Bstatic,--start-group $RUNTIME_LIBS -Wl,--end-group,-Bdynamic"
+  LIBS="-fPIE -pie -pthread $postern_static $LIBS"
+  AC_LINK_IFELSE([AC_LANG_PROGRAM(
+      [[int evthread_use_pthreads(void); void *event_base_new(void); void *json_object(void);]],
+      [[return evthread_use_pthreads() || !event_base_new() || !json_object();]])],
+    [AC_MSG_RESULT([yes]); RUNTIME_LIBS=$postern_static], [AC_MSG_RESULT([no])])
+  LIBS=$postern_libs])
+AC_SUBST([RUNTIME_LIBS])
 
 dnl POSTERN_TRY_CFLAG(VARIABLE, FLAG): append FLAG if the compiler takes it silently.
 AC_DEFUN([POSTERN_TRY_CFLAG], [

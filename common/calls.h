@@ -33,6 +33,8 @@ enum call {
     CALL_LISTEN,
     CALL_CANCEL, /* a signal interrupted the wait for the last request; it has no reply itself */
 
+    CALL_SETTLE, /* answered once the broker has closed its copies of what it has delivered */
+
     CALL_FIRST_TRAP_ONLY, /* what follows needs the caller's registers and memory */
     CALL_SOCKET = CALL_FIRST_TRAP_ONLY,
     CALL_SOCKETPAIR,

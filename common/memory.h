@@ -16,6 +16,9 @@ char *memory_copy(const char *text) MEMORY_FRESH;
 char *memory_copy_part(const char *text, size_t length) MEMORY_FRESH;
 char *memory_format(const char *format, ...) MEMORY_FRESH __attribute__((format(printf, 1, 2)));
 
+/* Before starting threads: an arena for each costs start-up time and memory, for little. */
+void memory_share_one_arena(void);
+
 /* A list that owns its strings. `items` is NULL while it is empty, else NULL-terminated. */
 struct strings {
     char **items;

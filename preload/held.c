@@ -13,15 +13,22 @@
 
 typedef long function(WORDS);
 
-/* Faults cannot wait, the user's Ctrl-C should not, and libc keeps 32 to 34 for its threads. */
+/* Faults cannot wait, and libc keeps 32 and 33 for its threads. */
 static const uint64_t never_held = SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) |
                                    SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS) |
-                                   SIGNAL_BIT(SIGINT) | SIGNAL_BIT(SIGQUIT) | SIGNAL_BIT(32) |
-                                   SIGNAL_BIT(33);
+                                   SIGNAL_BIT(32) | SIGNAL_BIT(33);
+
+/* A signal that would end the program causes no EINTR, and should not wait for a slow lookup. */
+static uint64_t bit_if_fatal(int number)
+{
+    uintptr_t action[4] = {0}; /* the kernel's structure, which starts with the handler */
+    RAW(rt_sigaction, number, 0, (long)action, sizeof(uint64_t));
+    return action[0] == (uintptr_t)SIG_DFL ? SIGNAL_BIT(number) : 0;
+}
 
 uint64_t signals_hold(void)
 {
-    uint64_t held = ~never_held;
+    uint64_t held = ~(never_held | bit_if_fatal(SIGINT) | bit_if_fatal(SIGTERM));
     uint64_t previous = 0;
     RAW(rt_sigprocmask, SIG_BLOCK, (long)&held, (long)&previous, sizeof held);
     return previous;
@@ -46,6 +53,13 @@ static long call_held(WORDS, const char *name, void *_Atomic *cache)
     return result;
 }
 
+static long call_reading(WORDS, const char *name, void *_Atomic *cache)
+{
+    function *real = (function *)next_symbol(name, cache);
+    return real && !open_reads_trap() ? real(a, b, c, d, e, f, g, h)
+                                      : call_held(a, b, c, d, e, f, g, h, name, cache);
+}
+
 /* For those that send a signal, or report errors by their result. */
 static long call_repeated(WORDS, const char *name, void *_Atomic *cache)
 {
@@ -66,6 +80,7 @@ static long call_repeated(WORDS, const char *name, void *_Atomic *cache)
         return how(a, b, c, d, e, f, g, h, #name, &cache); \
     }
 #define HELD(name) WRAP(name, call_held)
+#define READING(name) WRAP(name, call_reading)
 #define REPEATED(name) WRAP(name, call_repeated)
 
 #include "preload/linux/held_functions.h"

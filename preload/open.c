@@ -29,6 +29,14 @@ long open_at(int directory, const char *path, int flags, mode_t mode, bool cance
                         wire_bytes(NULL, 0), cancellable);
 }
 
+bool open_reads_trap(void)
+{
+    static _Atomic long probed;
+    if (!probed)
+        probed = RAW(openat, AT_FDCWD, (long)"", O_RDONLY, 0, 0, MARK_TRY);
+    return probed == -EACCES;
+}
+
 HOOK(int, open, const char *path, int flags, ...)
 {
     va_list rest;

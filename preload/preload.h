@@ -101,6 +101,9 @@ void forward_note_umask(mode_t mask);
 
 long open_at(int directory, const char *path, int flags, mode_t mode, bool cancellable);
 
+/* Whether this run sends every read to the broker. */
+bool open_reads_trap(void);
+
 /* ---- environment.c ---- */
 
 /* Calls `start` with `environment`, or with a copy that has this library in LD_PRELOAD. */

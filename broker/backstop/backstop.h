@@ -38,10 +38,15 @@ const struct shortfall *backstop_explain(int error);
 
 struct backstop;
 
+/* Most of a launch goes into listing the directories on the way to a credential store. So compiling
+ * has two halves, which two processes may do at once after a fork: the home directory, and the
+ * rest. */
+struct backstop *backstop_new(const struct policy *policy, const struct support *support,
+                              enum reads reads, const char *home, struct failure *failure);
+bool backstop_compile_home(const struct backstop *backstop, struct failure *failure);
 /* `writable` are inherited descriptors that /dev/stdout and its like may reopen. */
-struct backstop *backstop_compile(const struct policy *policy, const struct support *support,
-                                  enum reads reads, const int *writable, size_t writable_count,
-                                  struct failure *failure);
+bool backstop_compile_rest(struct backstop *backstop, const int *writable, size_t count,
+                           struct failure *failure);
 void backstop_free(struct backstop *backstop);
 
 /* The four stages of lockdown, in order. Each returns an errno. */

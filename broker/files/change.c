@@ -89,5 +89,7 @@ struct answer files_change(struct files *files, const struct request *request)
         (error = permit(files, request, &place)))
         return answer_errno(error);
     scope_unlock_rw(&lock);
+    if (request->call == CALL_TRUNCATE && (error = files_drop_set_id(&place)))
+        return answer_errno(error);
     return answer_result(perform(request, place.object));
 }

@@ -54,6 +54,9 @@ int files_permit(struct files *files, struct caller *caller, const struct place 
 int files_permit_mode(struct files *files, const struct request *request,
                       const struct place *place);
 
+/* Before a run as root gets to rewrite a set-id file. Returns an errno. */
+int files_drop_set_id(const struct place *place);
+
 /* Holding the result (NULL if the name confers nothing), make the entry, then claim it. */
 pthread_mutex_t *files_begin_claim(struct files *files, const struct place *place);
 struct answer files_claim(struct files *files, const struct place *place,

@@ -143,6 +143,9 @@ static struct answer open_permitted(struct files *files, const struct request *r
         return answer_proceed();
     if (S_ISCHR(mode))
         return files_open_device(files, request, place);
+    int error = wanted_access(request->flags) & W_OK ? files_drop_set_id(place) : 0;
+    if (error)
+        return answer_errno(error);
     return files_reopen(request, place->object, request->flags, S_ISFIFO(mode));
 }
 
@@ -156,10 +159,11 @@ static struct answer answer_unresolved(struct files *files, const struct request
     bool writes = wanted_access(request->flags) & W_OK;
     if (place->other_process) {
         const char *name = path_last(place->path);
-        bool private = writes || strcmp(name, "environ") == 0 || strcmp(name, "mem") == 0;
-        if (private || !proceeds)
+        /* ps tries every process's environment. */
+        bool harmless = !writes && strcmp(name, "mem") != 0;
+        if (!harmless || !proceeds || strcmp(name, "environ") == 0)
             return judge_refuse(files->judge, request->caller, writes ? OP_WRITE : OP_READ,
-                                place->path, verdict_fixed("a process outside the run", !private),
+                                place->path, verdict_fixed("a process outside the run", harmless),
                                 EACCES);
     }
     return proceeds ? answer_proceed() : answer_errno(error);

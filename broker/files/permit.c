@@ -59,6 +59,15 @@ struct verdict files_decide(struct files *files, const struct place *place, enum
     return verdict;
 }
 
+static bool has_entries(const struct place *place)
+{
+    AUTO_DIR DIR *directory = S_ISDIR(place->status.st_mode) ? opendir(place->path) : NULL;
+    size_t count = 0;
+    while (directory && count < 3 && readdir(directory))
+        count++;
+    return count == 3;
+}
+
 /* What the call would have failed with even unconfined, as far as permissions tell. */
 static int native_error(const struct place *place, enum op op, enum change change)
 {
@@ -69,7 +78,7 @@ static int native_error(const struct place *place, enum op op, enum change chang
     char path[DESCRIPTOR_PATH_SIZE];
     process_descriptor_path(content ? place->object : place->parent, path);
     if (faccessat(AT_FDCWD, path, wanted, AT_EACCESS) == 0)
-        return 0;
+        return change == CHANGE_REMOVE && has_entries(place) ? ENOTEMPTY : 0;
     return errno == EACCES || errno == EROFS ? errno : 0;
 }
 
@@ -98,6 +107,17 @@ int files_permit_mode(struct files *files, const struct request *request, const 
     judge_record(files->judge, caller_identity(request->caller), OP_WRITE, place->path, NULL,
                  verdict_fixed("a run as root cannot make set-id files", false));
     return EPERM;
+}
+
+int files_drop_set_id(const struct place *place)
+{
+    char path[DESCRIPTOR_PATH_SIZE];
+    mode_t mode = place->status.st_mode;
+    mode_t bits = mode & (mode & S_IXGRP ? S_ISUID | S_ISGID : S_ISUID);
+    if (geteuid() != 0 || !S_ISREG(mode) || !bits)
+        return 0;
+    return chmod(process_descriptor_path(place->object, path), mode & 07777 & ~bits) == 0 ? 0
+                                                                                          : errno;
 }
 
 pthread_mutex_t *files_begin_claim(struct files *files, const struct place *place)

@@ -26,11 +26,10 @@ static struct answer dial(struct caller *caller, int fd, const struct socket_add
 
 static int permit_endpoint(struct net *net, struct caller *caller, const struct endpoint *endpoint)
 {
+    if (net->decoy_port && endpoint->port == net->decoy_port)
+        return EACCES;
     bool loopback = address_classify(endpoint->address) == ADDRESS_LOOPBACK;
     struct verdict verdict = names_decide(net, endpoint, false);
-    if (net->decoy_port && endpoint->port == net->decoy_port)
-        verdict = verdict_fixed("the canary's decoy", false);
-
     enum presence listener =
         !verdict.allowed && loopback ? listeners_find(net, endpoint) : PRESENCE_FOREIGN;
     if (listener == PRESENCE_OWN)
@@ -41,6 +40,20 @@ static int permit_endpoint(struct net *net, struct caller *caller, const struct 
     return verdict.allowed ? 0 : verdict.harmless ? ECONNREFUSED : EACCES;
 }
 
+/* The socket is left as a real refusal would leave it, by dialling a port that the broker holds and
+ * does not listen on. */
+static struct answer dial_nobody(struct caller *caller, int fd, int domain,
+                                 struct endpoint endpoint)
+{
+    endpoint.port = 0;
+    struct socket_address address = socket_address_of(domain, &endpoint);
+    AUTO_FD int holder = socket(domain, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (bind(holder, &address.any, address.size) != 0)
+        return answer_errno(ECONNREFUSED);
+    address = socket_address_bound(holder);
+    return dial(caller, fd, &address);
+}
+
 static struct answer connect_ip(struct net *net, const struct request *request, int fd,
                                 struct socket_address *address)
 {
@@ -48,6 +61,8 @@ static struct answer connect_ip(struct net *net, const struct request *request, 
     int error = socket_address_destination(address, &endpoint);
     if (!error)
         error = permit_endpoint(net, request->caller, &endpoint);
+    if (error == ECONNREFUSED)
+        return dial_nobody(request->caller, fd, address->any.sa_family, endpoint);
     return error ? answer_errno(error) : dial(request->caller, fd, address);
 }
 

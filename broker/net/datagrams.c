@@ -101,7 +101,12 @@ static void relay_out(struct datagrams *datagrams, struct stand_in *stand_in)
             finish(datagrams, stand_in);
             return;
         }
-        if (size >= 0 && stand_in->peer.size)
+        if (size >= 0 && !stand_in->peer.size)
+            judge_record(
+                datagrams->net->judge, &stand_in->owner, OP_CALL, "a datagram", NULL,
+                verdict_fixed("it has no destination, or one that a non-dumpable program hides",
+                              false));
+        else if (size >= 0)
             stand_in_forward(datagrams->net, stand_in, stand_in->peer,
                              (struct iovec){datagrams->buffer, (size_t)size});
     }

@@ -364,3 +364,10 @@ enum coverage policy_read_coverage(const struct policy *policy, const char *path
     return (match.unbounded & changes) || is_growing_root(policy, path) ? COVERAGE_UNBOUNDED
                                                                         : COVERAGE_MIXED;
 }
+
+bool policy_reads_only_named(const struct policy *policy, const char *path)
+{
+    struct path_match match;
+    tree_match(policy->paths, path, NULL, &match);
+    return !policy->has_wildcard_grant && !match.rule[PATH_SHARED] && !device_is_readable(&match);
+}

@@ -76,10 +76,6 @@ static const char *const configuration_secrets[] = {
     "mozilla",
 };
 
-static const char *const system_secrets[] = {
-    "/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssl/private",
-};
-
 static const char *const protected_in_home[] = {
     ".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases", ".profile",
     ".zshrc",  ".zshenv",       ".zprofile",   ".zlogin",      ".gitconfig",    ".ssh",
@@ -137,19 +133,56 @@ static const char *const quiet_in_home[] = {
     ".lesshst", ".wget-hsts",    ".config/go/telemetry",
 };
 
+/* A directory that many rules start from. Most name nothing that is in it, which one listing shows
+ * sooner than a look for each. */
+struct base {
+    const char *path;
+    bool listed;
+    struct strings entries;
+};
+
+#define AUTO_BASE __attribute__((cleanup(base_clear)))
+
+static struct base base_list(const char *path)
+{
+    AUTO_DIR DIR *directory = opendir(path);
+    struct base base = {.path = path, .listed = directory || errno == ENOENT};
+    for (const struct dirent *entry; directory && (errno = 0, entry = readdir(directory));)
+        strings_add(&base.entries, memory_copy(entry->d_name));
+    base.listed &= !directory || !errno;
+    return base;
+}
+
+static void base_clear(struct base *base)
+{
+    strings_clear(&base->entries);
+}
+
+static bool base_may_have(const struct base *base, const char *name)
+{
+    struct component first;
+    path_next(&name, &first);
+    for (size_t i = 0; i < base->entries.count; i++)
+        if (path_component_is(first, base->entries.items[i]))
+            return true;
+    return !base->listed;
+}
+
 #define INSERT_ALL(policy, kind, base, names, text) \
     insert_all(policy, kind, base, names, COUNT_OF(names), text)
 
-static void insert_all(struct policy *policy, enum path_kind kind, const char *base,
+static const struct base everywhere = {.path = "/"};
+
+static void insert_all(struct policy *policy, enum path_kind kind, const struct base *base,
                        const char *const *names, size_t count, const char *text)
 {
     if (kind == PATH_SECRET && policy->defaults == DEFAULTS_SRT)
         return;
     for (size_t i = 0; i < count; i++) {
-        if (tree_kind_denies(kind))
-            path_insert_with_links(policy, kind, base, names[i], text);
+        if (tree_kind_denies(kind) && base_may_have(base, names[i]))
+            path_insert_with_links(policy, kind, base->path, names[i], text);
         else
-            tree_insert(policy->paths, kind, base, names[i], text);
+            tree_insert(policy->paths, kind, base->path, names[i], text);
     }
 }
 
@@ -159,13 +192,14 @@ static char *anchor(struct policy *policy, const char *base, const char *path)
     return path_insert(policy, PATH_ANCHOR, base, path, "", SECRET, NULL);
 }
 
-static void add_configuration(struct policy *policy, const char *base, const char *path)
+static void add_configuration(struct policy *policy, const char *from, const char *path)
 {
-    AUTO_FREE char *real = anchor(policy, base, path);
+    AUTO_FREE char *real = anchor(policy, from, path);
     if (!real)
         return;
-    INSERT_ALL(policy, PATH_SECRET, real, configuration_secrets, SECRET);
-    INSERT_ALL(policy, PATH_PROTECTED, real, protected_in_configuration, PROTECTED);
+    AUTO_BASE struct base base = base_list(real);
+    INSERT_ALL(policy, PATH_SECRET, &base, configuration_secrets, SECRET);
+    INSERT_ALL(policy, PATH_PROTECTED, &base, protected_in_configuration, PROTECTED);
 }
 
 static void add_home(struct policy *policy, const char *home)
@@ -176,10 +210,11 @@ static void add_home(struct policy *policy, const char *home)
     path_insert_literal(policy, PATH_NOT_SECRET, real, ".ssh/config", SECRET);
     free(path_insert(policy, PATH_NOT_SECRET, real, ".ssh", "known_hosts*", SECRET, NULL));
     free(path_insert(policy, PATH_NOT_SECRET, real, ".ssh", "*.pub", SECRET, NULL));
-    INSERT_ALL(policy, PATH_SECRET, real, secrets, SECRET);
-    INSERT_ALL(policy, PATH_PROTECTED, real, protected_in_home, PROTECTED);
-    INSERT_ALL(policy, PATH_DOWNLOADS, real, download_stores, "");
-    INSERT_ALL(policy, PATH_QUIET, real, quiet_in_home, "");
+    AUTO_BASE struct base base = base_list(real);
+    INSERT_ALL(policy, PATH_SECRET, &base, secrets, SECRET);
+    INSERT_ALL(policy, PATH_PROTECTED, &base, protected_in_home, PROTECTED);
+    INSERT_ALL(policy, PATH_DOWNLOADS, &base, download_stores, "");
+    INSERT_ALL(policy, PATH_QUIET, &base, quiet_in_home, "");
     add_configuration(policy, real, ".config");
 }
 
@@ -215,11 +250,8 @@ static void add_shared(struct policy *policy, const char *path)
 static void add_system(struct policy *policy, const struct layout *layout)
 {
     static const char *const interfaces[] = {"dev", "proc", "sys"};
-    INSERT_ALL(policy, PATH_SYSTEM, "/", interfaces, "");
-    INSERT_ALL(policy, PATH_QUIET, "/", quiet_patterns, "");
-    /* The kernel already keeps these from anyone else. */
-    if (geteuid() == 0)
-        INSERT_ALL(policy, PATH_SECRET, "/", system_secrets, SECRET);
+    INSERT_ALL(policy, PATH_SYSTEM, &everywhere, interfaces, "");
+    INSERT_ALL(policy, PATH_QUIET, &everywhere, quiet_patterns, "");
     tree_insert(policy->paths, PATH_DEVICES, "/dev", "", "a device that the run was not given");
     for (size_t i = 0; i < COUNT_OF(harmless_devices); i++)
         add_device(policy, harmless_devices[i], "a harmless device");
@@ -243,7 +275,8 @@ static void add_private(struct policy *policy, const char *path, const char *tex
 
 void defaults_protect_project(struct policy *policy, const char *directory)
 {
-    INSERT_ALL(policy, PATH_PROTECTED, directory, protected_in_project, PROTECTED);
+    INSERT_ALL(policy, PATH_PROTECTED, &(struct base){.path = directory}, protected_in_project,
+               PROTECTED);
 }
 
 void defaults_add(struct policy *policy, const struct layout *layout)
@@ -255,7 +288,7 @@ void defaults_add(struct policy *policy, const struct layout *layout)
     if (!layout->read_only)
         path_rules_add_root(policy, layout->workspace, "the workspace");
     defaults_protect_project(policy, layout->workspace);
-    INSERT_ALL(policy, PATH_TOOL_CONFIG, "/", protected_at_any_depth, PROTECTED);
+    INSERT_ALL(policy, PATH_TOOL_CONFIG, &everywhere, protected_at_any_depth, PROTECTED);
     tree_insert(policy->paths, PATH_VENDORED, "/", "**/node_modules", "");
 
     add_private(policy, layout->temporary, "the run's temporary directory");

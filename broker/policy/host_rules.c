@@ -2,6 +2,7 @@
 #include "broker/policy/model.h"
 
 #include <ctype.h>
+#include <dlfcn.h>
 #include <idn2.h>
 #include <string.h>
 #include <strings.h>
@@ -38,11 +39,21 @@ static bool has_valid_labels(const char *name)
     }
 }
 
+/* Loaded on first use: few runs see such a name, and every run would pay for the library. */
+static bool encode_international(const char *text, char **encoded)
+{
+    static void *_Atomic library;
+    if (!library)
+        library = dlopen("libidn2.so.0", RTLD_LAZY);
+    __typeof__(idn2_to_ascii_8z) *encode = library ? dlsym(library, "idn2_to_ascii_8z") : NULL;
+    return encode && encode(text, encoded, IDN2_NFC_INPUT | IDN2_NONTRANSITIONAL) == IDN2_OK;
+}
+
 bool policy_canonical_name(const char *text, char name[HOST_NAME_SIZE])
 {
     AUTO_FREE char *encoded = NULL;
     if (!is_ascii(text)) {
-        if (idn2_to_ascii_8z(text, &encoded, IDN2_NFC_INPUT | IDN2_NONTRANSITIONAL) != IDN2_OK)
+        if (!encode_international(text, &encoded))
             return false;
         text = encoded;
     }

@@ -59,6 +59,7 @@ struct policy {
     struct detour *detours;
     size_t detour_count;
     struct link_census *censuses;
+    struct strings plain_paths; /* seen not to be symlinks */
     const char *git_config_rule;
 
     struct tree *paths;
@@ -68,6 +69,7 @@ struct policy {
     struct strings abstract_sockets;
     const char *all_sockets_rule;
     const char *strict_reason;
+    bool has_wildcard_grant;
 
     struct host_rules allowed_hosts;
     struct host_rules denied_hosts;

@@ -13,6 +13,7 @@
 
 enum {
     SYMLINKS_MAX = 40,
+    PLAIN_PATHS_MAX = 64,
     FOLLOWED_MAX = 100000, /* symlinks that one pattern leads through */
 };
 
@@ -56,16 +57,30 @@ static void pass_link(const struct insertion *insertion, const char *link, const
     tree_insert(insertion->policy->paths, insertion->kind, alias, pattern, insertion->text);
 }
 
+/* Rule after rule starts with the same few directories. */
+static bool is_known_plain(const struct policy *policy, const char *path)
+{
+    for (size_t i = 0; i < policy->plain_paths.count; i++)
+        if (strcmp(policy->plain_paths.items[i], path) == 0)
+            return true;
+    return false;
+}
+
 static char *read_link(struct insertion *insertion, const char *directory, const char *path)
 {
+    struct policy *policy = insertion->policy;
     char target[PATH_MAX];
-    ssize_t length = insertion->missing ? 0 : readlink(path, target, sizeof target);
-    if (length < 0 && errno != EINVAL) {
-        insertion->missing = true;
-        if (tree_kind_denies(insertion->kind))
-            policy_note_obstacle(insertion->policy, directory, errno);
-    }
-    return length > 0 ? memory_copy_part(target, (size_t)length) : NULL;
+    if (insertion->missing || is_known_plain(policy, path))
+        return NULL;
+    ssize_t length = readlink(path, target, sizeof target);
+    if (length >= 0)
+        return memory_copy_part(target, (size_t)length);
+    insertion->missing = errno != EINVAL;
+    if (insertion->missing && tree_kind_denies(insertion->kind))
+        policy_note_obstacle(policy, directory, errno);
+    if (!insertion->missing && policy->plain_paths.count < PLAIN_PATHS_MAX)
+        strings_add(&policy->plain_paths, memory_copy(path));
+    return NULL;
 }
 
 /* Like realpath(), but the end of the path need not exist. */

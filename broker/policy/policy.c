@@ -63,6 +63,7 @@ void policy_free(struct policy *policy)
     free(policy->detours);
     forget_censuses(policy);
     strings_clear(&policy->dropped_variables);
+    strings_clear(&policy->plain_paths);
     tree_free(policy->paths);
     strings_clear(&policy->write_roots);
     strings_clear(&policy->growing_roots);

@@ -165,7 +165,9 @@ enum coverage {
 
 enum coverage policy_read_coverage(const struct policy *policy, const char *path, bool directory,
                                    bool device);
-/* Adds the names in `path` that rules mention, for a directory that cannot be listed. */
+/* Adds the names in `path` that rules mention, for a directory that cannot be listed, or need not
+ * be: one in which nothing else is readable. */
+bool policy_reads_only_named(const struct policy *policy, const char *path);
 void policy_names_in(const struct policy *policy, const char *path, struct strings *names);
 /* The rule that makes every open go through the broker, or NULL. */
 const char *policy_strict_reason(const struct policy *policy);

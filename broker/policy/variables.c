@@ -1,7 +1,7 @@
 /* Which environment variables reach the command. */
 #include "broker/policy/model.h"
 
-#include <fnmatch.h>
+#include <ctype.h>
 #include <string.h>
 
 #include "common/scope.h"
@@ -15,6 +15,18 @@ static const char *const secret_names[] = {
     "*CREDENTIAL*", "*_AUTH",        "*_AUTH_CONFIG",    "*_PAT",
     "*_JWT",        "BW_SESSION",    "OP_SESSION_*",
 };
+
+/* The patterns have a star only at either end. */
+static bool matches(const char *pattern, const char *name)
+{
+    bool open_start = pattern[0] == '*';
+    size_t length = strcspn(pattern += open_start, "*");
+    size_t name_length = strlen(name);
+    if (open_start && pattern[length])
+        return memmem(name, name_length, pattern, length);
+    return length <= name_length && (open_start || pattern[length] || length == name_length) &&
+           memcmp(name + (open_start ? name_length - length : 0), pattern, length) == 0;
+}
 
 bool variables_add(struct policy *policy, const struct rule *rule, struct failure *failure)
 {
@@ -39,8 +51,10 @@ bool policy_passes_variable(const struct policy *policy, const char *entry)
     for (size_t i = 0; i < policy->dropped_variables.count; i++)
         if (strcmp(policy->dropped_variables.items[i], name) == 0)
             return false;
+    for (char *letter = name; *letter; letter++)
+        *letter = (char)toupper((unsigned char)*letter);
     for (size_t i = 0; policy->defaults == DEFAULTS_POSTERN && i < COUNT_OF(secret_names); i++)
-        if (fnmatch(secret_names[i], name, FNM_CASEFOLD) == 0)
+        if (matches(secret_names[i], name))
             return false;
     return true;
 }

@@ -182,6 +182,7 @@ static void raise_descriptor_limit(struct plan *plan)
 static bool set_up(struct broker *broker)
 {
     raise_descriptor_limit(broker->plan);
+    memory_share_one_arena();
     errno = broker->plan->options->unconfined ? 0 : backstop_limit_broker();
     if (errno || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 || evthread_use_pthreads() != 0 ||
         !(broker->base = event_base_new()) || !watch_children(broker) || !watch_clock(broker) ||
@@ -249,7 +250,8 @@ static bool start(struct broker *broker)
     if (broker->plan->options->unconfined)
         return start_unconfined(broker->plan, &broker->command, &outcome->failure);
     struct doors *doors = doors_new(broker->base, services_route, &broker->services);
-    return start_confined(broker->plan, &broker->services, doors, &broker->command, outcome);
+    return start_confined(broker->plan, broker->control, &broker->services, doors, &broker->command,
+                          outcome);
 }
 
 _Noreturn void broker_main(struct plan *plan, int control)

@@ -2,6 +2,7 @@
  * stops and its exit status. */
 #include "broker/run/control.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -63,12 +64,17 @@ static void stop_as_command_did(struct launcher *launcher, int number)
     launcher->asked_to_stop = false;
     if (!expected || !signal_stops(number))
         return;
+    AUTO_FD int terminal = open("/dev/tty", O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    pid_t foreground = tcgetpgrp(terminal);
     sigset_t set;
     sigemptyset(&set);
     sigaddset(&set, number);
     (void)raise(number);
     sigprocmask(SIG_UNBLOCK, &set, NULL);
     sigprocmask(SIG_BLOCK, &set, NULL);
+    /* fg gives the terminal to the launcher's group, and a shell in the run has one of its own. */
+    if (foreground > 0 && tcgetpgrp(terminal) == getpgrp() && process_is_descendant(foreground))
+        tcsetpgrp(terminal, foreground);
 }
 
 static void pass_deadline(struct launcher *launcher)
@@ -110,6 +116,16 @@ static bool supervise(struct launcher *launcher, struct news *news)
     }
 }
 
+/* Returns its wait status. */
+static int reap_broker(struct launcher *launcher)
+{
+    int status = 0;
+    if (launcher->broker > 0 && waitpid(launcher->broker, &status, 0) > 0)
+        sweep_kill(launcher->had_children);
+    launcher->broker = 0;
+    return status;
+}
+
 static void conclude_without_broker(const struct launcher *launcher, struct plan *plan, int status,
                                     struct run_outcome *outcome)
 {
@@ -121,34 +137,48 @@ static void conclude_without_broker(const struct launcher *launcher, struct plan
         free(record_finish(plan->record, &(struct record_ending){.status = outcome->status}));
 }
 
+/* Done here while the broker sets itself up. If it fails, the broker finds the socket shut. */
+static bool compile_rules(const struct launcher *launcher, const struct plan *plan,
+                          struct failure *failure)
+{
+    if (!plan->backstop)
+        return true;
+    if (!backstop_compile_home(plan->backstop, failure)) {
+        shutdown(launcher->control, SHUT_WR);
+        return false;
+    }
+    send(launcher->control, &(struct order){0}, sizeof(struct order), MSG_NOSIGNAL);
+    return true;
+}
+
 static void see_through(struct launcher *launcher, struct plan *plan, struct run_outcome *outcome)
 {
     AUTO_FREE struct news *news = memory_new(sizeof *news);
-    int status = 0;
+    bool compiled = compile_rules(launcher, plan, &outcome->failure);
     bool ended = supervise(launcher, news);
-    if (ended) {
-        *outcome = news->outcome;
-        outcome->interrupted = launcher->had_interrupt && outcome->signal == SIGINT;
-        plan_clean_up(plan, outcome->started);
-    }
-    waitpid(launcher->broker, &status, 0);
-    sweep_kill(launcher->had_children);
-    if (!ended) {
-        conclude_without_broker(launcher, plan, status, outcome);
-        plan_clean_up(plan, outcome->started);
-    }
+    if (ended && compiled)
+        memcpy(outcome, &news->outcome,
+               offsetof(struct run_outcome, summary) + strlen(news->outcome.summary) + 1);
+    outcome->interrupted = launcher->had_interrupt && outcome->signal == SIGINT;
+    if (!ended)
+        conclude_without_broker(launcher, plan, reap_broker(launcher), outcome);
+    plan_clean_up(plan, outcome->started);
 }
 
 /* From here on every signal is read, not delivered, so that none can skip the cleaning up. */
-static void take_signals(struct plan *plan, sigset_t *all)
+static bool take_signals(struct launcher *launcher, struct plan *plan, struct failure *failure)
 {
     struct sigaction previous;
-    sigfillset(all);
-    sigprocmask(SIG_BLOCK, all, &plan->signal_mask);
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &plan->signal_mask);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &previous);
     plan->ignores_children = previous.sa_handler == SIG_IGN;
     sigaction(SIGURG, NULL, &previous);
     plan->ignores_urgent = previous.sa_handler == SIG_IGN;
+    launcher->signals = signalfd(-1, &all, SFD_CLOEXEC);
+    return launcher->signals >= 0 ||
+           failure_set(failure, "cannot watch for signals: %s", strerror(errno));
 }
 
 static bool start_broker(struct launcher *launcher, struct plan *plan, struct failure *failure)
@@ -175,27 +205,31 @@ static bool start_broker(struct launcher *launcher, struct plan *plan, struct fa
            failure_set(failure, "cannot start the broker: %s", strerror(errno));
 }
 
-void run_launch(const struct run_options *options, struct run_outcome *outcome)
+static void launch(struct launcher *launcher, const struct run_options *options,
+                   struct run_outcome *outcome)
 {
     __attribute__((cleanup(plan_free))) struct plan plan = PLAN_INIT(options);
-    *outcome = (struct run_outcome){.status = STATUS_REFUSED};
     if (!plan_check(&plan, outcome))
         return;
-
-    sigset_t all;
-    take_signals(&plan, &all);
-    AUTO_FD int signals = signalfd(-1, &all, SFD_CLOEXEC);
-    struct launcher launcher = {.control = -1, .signals = signals, .hooks = &options->hooks};
-    if (signals < 0)
-        failure_set(&outcome->failure, "cannot watch for signals: %s", strerror(errno));
-    if (signals < 0 || !plan_prepare(&plan, &outcome->failure) ||
-        !start_broker(&launcher, &plan, &outcome->failure)) {
+    if (!take_signals(launcher, &plan, &outcome->failure) ||
+        !plan_prepare(&plan, &outcome->failure) ||
+        !start_broker(launcher, &plan, &outcome->failure)) {
         plan_clean_up(&plan, false);
-    } else {
-        if (options->command)
-            inheritance_release(&plan.inheritance);
-        launcher.deadline = options->timeout_ms ? now_ms() + options->timeout_ms + PATIENCE_MS : 0;
-        see_through(&launcher, &plan, outcome);
+        return;
     }
+    if (options->command)
+        inheritance_release(&plan.inheritance);
+    launcher->deadline = options->timeout_ms ? now_ms() + options->timeout_ms + PATIENCE_MS : 0;
+    see_through(launcher, &plan, outcome);
+}
+
+void run_launch(const struct run_options *options, struct run_outcome *outcome)
+{
+    struct launcher launcher = {.control = -1, .signals = -1, .hooks = &options->hooks};
+    memset(outcome, 0, offsetof(struct run_outcome, summary) + 1);
+    outcome->status = STATUS_REFUSED;
+    launch(&launcher, options, outcome);
+    reap_broker(&launcher);
     scope_close(&launcher.control);
+    scope_close(&launcher.signals);
 }

@@ -119,6 +119,10 @@ bool plan_prepare(struct plan *plan, struct failure *failure)
 {
     if (!places_make(&plan->places, failure))
         return false;
+    if (!plan->options->unconfined &&
+        !(plan->backstop =
+              backstop_new(plan->policy, &plan->support, plan->reads, plan->places.home, failure)))
+        return false;
     if (!plan->options->command)
         return true;
     plan->leftovers = leftovers_new();
@@ -157,6 +161,7 @@ void plan_free(struct plan *plan)
 {
     if (plan->record)
         record_free(plan->record);
+    backstop_free(plan->backstop);
     scope_close(&plan->leftovers);
     policy_free(plan->policy);
     places_free(&plan->places);

@@ -36,6 +36,7 @@ struct plan {
     struct places places;
     struct policy *policy;
     enum reads reads;
+    struct backstop *backstop; /* NULL for an unconfined run */
     struct record *record;
     struct strings environment;
     int leftovers;

@@ -10,6 +10,13 @@ struct route {
     struct answer (*other)(struct services *services, const struct request *request);
 };
 
+static struct answer settle(struct services *services, const struct request *request)
+{
+    (void)services;
+    caller_await_deliveries(request->caller);
+    return answer_errno(0);
+}
+
 static const struct route routes[CALL_COUNT] = {
     [CALL_OPEN] = {.files = files_open},
     [CALL_MKDIR] = {.files = files_mkdir},
@@ -29,6 +36,7 @@ static const struct route routes[CALL_COUNT] = {
     [CALL_CONNECT] = {.net = net_connect},
     [CALL_BIND] = {.net = net_bind},
     [CALL_LISTEN] = {.net = net_listen},
+    [CALL_SETTLE] = {.other = settle},
     [CALL_SOCKET] = {.net = net_socket},
     [CALL_SOCKETPAIR] = {.net = net_socketpair},
     [CALL_SEND] = {.net = net_send},

@@ -11,9 +11,10 @@ struct command {
     int reports; /* a socket that exec closes */
 };
 
-/* On success the child waits for start_release(). Otherwise the outcome says why. */
-bool start_confined(const struct plan *plan, struct services *services, struct doors *doors,
-                    struct command *command, struct run_outcome *outcome);
+/* On success the child waits for start_release(). Otherwise the outcome says why. The child
+ * also waits for the launcher's first word on `control`. */
+bool start_confined(const struct plan *plan, int control, struct services *services,
+                    struct doors *doors, struct command *command, struct run_outcome *outcome);
 /* The same with no backstop, no canary and no doors: only where a person chose that. */
 bool start_unconfined(const struct plan *plan, struct command *command, struct failure *failure);
 void start_release(const struct command *command);

@@ -15,37 +15,62 @@ enum {
 };
 
 struct backstop {
+    const struct policy *policy;
+    int abi;
+    enum reads reads;
+    char *home;
     int broker_ruleset;
     int command_ruleset;
-    const struct sock_fprog *filter;
 };
 
-struct backstop *backstop_compile(const struct policy *policy, const struct support *support,
-                                  enum reads reads, const int *writable, size_t writable_count,
-                                  struct failure *failure)
+static bool succeeded(int error, struct failure *failure)
 {
-    int abi = support->landlock_abi;
-    AUTO_FD int outer = landlock_broker_ruleset(policy, abi, writable, writable_count);
-    AUTO_FD int inner =
-        outer < 0 ? -1 : landlock_command_ruleset(policy, abi, reads == READS_STRICT);
-    if (inner < 0) {
-        failure_set(failure, "cannot build the Landlock rules: %s", strerror(errno));
+    return !error || failure_set(failure, "cannot build the Landlock rules: %s", strerror(error));
+}
+
+struct backstop *backstop_new(const struct policy *policy, const struct support *support,
+                              enum reads reads, const char *home, struct failure *failure)
+{
+    int ruleset = landlock_command_ruleset(support->landlock_abi);
+    if (!succeeded(ruleset < 0 ? errno : 0, failure))
         return NULL;
-    }
-    struct filter_variant variant = {reads, abi >= LANDLOCK_ABI_SCOPES,
-                                     policy_has_command_rules(policy)};
     struct backstop *backstop = memory_new(sizeof *backstop);
-    *backstop = (struct backstop){scope_take_fd(&outer), scope_take_fd(&inner),
-                                  &filter_programs[filter_index(variant)]};
+    char *real = realpath(home, NULL);
+    *backstop = (struct backstop){
+        policy, support->landlock_abi, reads, real ? real : memory_copy(""), -1, ruleset};
     return backstop;
+}
+
+static bool grant_command(const struct backstop *backstop, const char *root, const char *skipped,
+                          struct failure *failure)
+{
+    return succeeded(landlock_grant_command(backstop->command_ruleset, backstop->policy,
+                                            backstop->abi, backstop->reads == READS_STRICT, root,
+                                            skipped),
+                     failure);
+}
+
+bool backstop_compile_home(const struct backstop *backstop, struct failure *failure)
+{
+    return grant_command(backstop, backstop->home, NULL, failure);
+}
+
+bool backstop_compile_rest(struct backstop *backstop, const int *writable, size_t count,
+                           struct failure *failure)
+{
+    backstop->broker_ruleset =
+        landlock_broker_ruleset(backstop->policy, backstop->abi, writable, count);
+    return succeeded(backstop->broker_ruleset < 0 ? errno : 0, failure) &&
+           grant_command(backstop, "/", backstop->home, failure);
 }
 
 void backstop_free(struct backstop *backstop)
 {
     if (!backstop)
         return;
-    close(backstop->broker_ruleset);
+    scope_close(&backstop->broker_ruleset);
     close(backstop->command_ruleset);
+    free(backstop->home);
     free(backstop);
 }
 
@@ -74,8 +99,10 @@ int backstop_limit_broker(void)
     for (unsigned long i = 0; i < 64; i++)
         if (!((uint64_t)FILE_OWNERSHIP >> i & 1) && prctl(PR_CAPBSET_DROP, i, 0, 0, 0) != 0)
             break;
-    /* To read a non-dumpable caller. Landlock keeps the serving threads from any other process. */
-    return keep_capabilities(command_capabilities() | 1 << CAP_SYS_PTRACE);
+    /* To read a non-dumpable caller (Landlock keeps the serving threads from any other process),
+     * and for root to keep a directory's setgid bit. */
+    return keep_capabilities(command_capabilities() | 1 << CAP_SYS_PTRACE |
+                             (geteuid() == 0) << CAP_FSETID);
 }
 
 int backstop_confine_thread(const struct backstop *backstop)
@@ -94,11 +121,13 @@ int backstop_confine_command(const struct backstop *backstop)
 
 int backstop_filter_command(const struct backstop *backstop, int *listener)
 {
+    struct filter_variant variant = {backstop->reads, backstop->abi >= LANDLOCK_ABI_SCOPES,
+                                     policy_has_command_rules(backstop->policy)};
     /* Without WAIT_KILLABLE_RECV, a signal would restart a call that the broker has already done.
      */
     *listener = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
                              SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW |
                                  FILTER_WAIT_KILLABLE,
-                             backstop->filter);
+                             &filter_programs[filter_index(variant)]);
     return *listener < 0 ? errno : 0;
 }

@@ -7,6 +7,7 @@
 #include "broker/backstop/linux/landlock.h"
 
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -50,6 +51,7 @@ struct ruleset {
     const struct policy *policy;
     bool strict;
     int error;
+    const char *skipped;
 };
 
 int landlock_abi(void)
@@ -65,7 +67,7 @@ int landlock_enter(int ruleset)
 static struct ruleset ruleset_begin(const struct policy *policy, struct ruleset_attributes handled)
 {
     int fd = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
-    return (struct ruleset){fd, handled.files, policy, false, fd < 0 ? errno : 0};
+    return (struct ruleset){fd, handled.files, policy, false, fd < 0 ? errno : 0, NULL};
 }
 
 static int ruleset_end(struct ruleset *ruleset)
@@ -90,7 +92,10 @@ static void grant(struct ruleset *ruleset, int fd, mode_t mode, uint64_t rights)
 /* What is missing, or out of the user's reach, is simply not granted. */
 static int pin(struct ruleset *ruleset, int directory, const char *name, struct stat *status)
 {
-    AUTO_FD int fd = openat(directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    /* The names are real paths, so a symlink on the way has only just been put there. */
+    struct open_how how = {.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC,
+                           .resolve = RESOLVE_NO_SYMLINKS};
+    AUTO_FD int fd = (int)syscall(SYS_openat2, directory, name, &how, sizeof how);
     if (fd < 0 && (errno == EMFILE || errno == ENFILE || errno == ENOMEM))
         ruleset->error = errno;
     return fd < 0 || fstat(fd, status) != 0 || S_ISLNK(status->st_mode) ? -1 : scope_take_fd(&fd);
@@ -133,14 +138,23 @@ int landlock_broker_ruleset(const struct policy *policy, int abi, const int *wri
 
 static void grant_reads(struct ruleset *ruleset, int parent, const char *name, const char *path);
 
-/* Most entries of /dev are refused, which their type tells without opening each. */
-static bool is_worth_opening(const struct ruleset *ruleset, const struct dirent *entry,
-                             const char *path)
+/* Settles an entry from its listed type alone, where that is safe whatever it has become since. */
+static bool grant_quickly(struct ruleset *ruleset, int directory, const struct dirent *entry,
+                          const char *path)
 {
+    if (entry->d_type == DT_LNK || strcmp(entry->d_name, ".") == 0 ||
+        strcmp(entry->d_name, "..") == 0)
+        return true;
     if (entry->d_type == DT_CHR || entry->d_type == DT_BLK)
-        return policy_read_coverage(ruleset->policy, path, false, true) != COVERAGE_NONE;
-    return entry->d_type != DT_LNK && strcmp(entry->d_name, ".") != 0 &&
-           strcmp(entry->d_name, "..") != 0;
+        return policy_read_coverage(ruleset->policy, path, false, true) == COVERAGE_NONE;
+    if (entry->d_type == DT_UNKNOWN ||
+        policy_read_coverage(ruleset->policy, path, true, false) != COVERAGE_ALL)
+        return false;
+    int kind = entry->d_type == DT_DIR ? O_DIRECTORY : 0;
+    AUTO_FD int fd = openat(directory, entry->d_name, O_PATH | O_NOFOLLOW | O_CLOEXEC | kind);
+    if (fd >= 0)
+        grant(ruleset, fd, DTTOIF(entry->d_type), READ_FILE | READ_DIR);
+    return fd >= 0;
 }
 
 static void grant_known_entries(struct ruleset *ruleset, int directory, const char *path)
@@ -157,7 +171,9 @@ static void grant_known_entries(struct ruleset *ruleset, int directory, const ch
 
 static void grant_entries(struct ruleset *ruleset, int directory, const char *path)
 {
-    AUTO_FD int fd = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_FD int fd = policy_reads_only_named(ruleset->policy, path)
+                         ? -1
+                         : openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     AUTO_DIR DIR *listing = fd < 0 ? NULL : fdopendir(fd);
     if (!listing) {
         grant_known_entries(ruleset, directory, path);
@@ -166,7 +182,7 @@ static void grant_entries(struct ruleset *ruleset, int directory, const char *pa
     scope_take_fd(&fd);
     for (const struct dirent *entry; !ruleset->error && (entry = readdir(listing));) {
         AUTO_FREE char *child = path_join(path, entry->d_name);
-        if (is_worth_opening(ruleset, entry, child))
+        if (!grant_quickly(ruleset, directory, entry, child))
             grant_reads(ruleset, directory, entry->d_name, child);
     }
 }
@@ -175,6 +191,8 @@ static void grant_entries(struct ruleset *ruleset, int directory, const char *pa
  * is granted the lot: its opens never reach the kernel, and the grant serves exec alone. */
 static void grant_reads(struct ruleset *ruleset, int parent, const char *name, const char *path)
 {
+    if (ruleset->skipped && strcmp(path, ruleset->skipped) == 0)
+        return;
     struct stat status;
     AUTO_FD int fd = pin(ruleset, parent, name, &status);
     if (fd < 0)
@@ -188,20 +206,29 @@ static void grant_reads(struct ruleset *ruleset, int parent, const char *name, c
         grant_entries(ruleset, fd, path);
 }
 
-int landlock_command_ruleset(const struct policy *policy, int abi, bool strict)
+static struct ruleset_attributes command_attributes(int abi)
 {
-    struct ruleset_attributes handled = {
+    return (struct ruleset_attributes){
         .files = change_rights(abi) | READ_FILE | READ_DIR |
                  (abi >= LANDLOCK_ABI_UNIX ? RESOLVE_UNIX : 0),
         .network = (abi >= LANDLOCK_ABI_TCP ? TCP_BIND_AND_CONNECT : 0) |
                    (abi >= LANDLOCK_ABI_UDP ? UDP_BIND_AND_SEND : 0),
         .scopes = abi >= LANDLOCK_ABI_SCOPES ? ABSTRACT_SOCKETS_AND_SIGNALS : 0,
     };
-    struct ruleset ruleset = ruleset_begin(policy, handled);
-    if (ruleset.fd < 0)
-        return ruleset_end(&ruleset);
-    ruleset.strict = strict;
-    grant_reads(&ruleset, AT_FDCWD, "/", "/");
-    grant_paths(&ruleset, policy_direct_roots(policy), FILE_RIGHTS | READ_DIR);
+}
+
+int landlock_command_ruleset(int abi)
+{
+    struct ruleset ruleset = ruleset_begin(NULL, command_attributes(abi));
     return ruleset_end(&ruleset);
+}
+
+int landlock_grant_command(int fd, const struct policy *policy, int abi, bool strict,
+                           const char *root, const char *skipped)
+{
+    struct ruleset ruleset = {fd, command_attributes(abi).files, policy, strict, 0, skipped};
+    grant_reads(&ruleset, AT_FDCWD, root, root);
+    if (skipped)
+        grant_paths(&ruleset, policy_direct_roots(policy), FILE_RIGHTS | READ_DIR);
+    return ruleset.error;
 }

@@ -17,7 +17,12 @@ enum {
 int landlock_abi(void);
 int landlock_broker_ruleset(const struct policy *policy, int abi, const int *writable,
                             size_t count);
-int landlock_command_ruleset(const struct policy *policy, int abi, bool strict);
+int landlock_command_ruleset(int abi); /* which grants nothing yet */
 int landlock_enter(int ruleset);
+
+/* Grants the reads under `root` but not under `skipped`; with the latter, the writes too. Returns
+ * an errno. */
+int landlock_grant_command(int fd, const struct policy *policy, int abi, bool strict,
+                           const char *root, const char *skipped);
 
 #endif

@@ -105,7 +105,7 @@ void channel_serve(struct doors *doors, const struct seccomp_notif *notification
     }
     AUTO_FD int channel = ends[0];
     caller.channel = channel;
-    trap_reply(&caller, answer_descriptor(ends[1], true));
+    trap_reply_with_channel(&caller, ends[1]);
 
     char buffer[WIRE_REQUEST_MAX];
     while (serve_message(&caller, (struct iovec){buffer, sizeof buffer}))

@@ -50,6 +50,7 @@ void doors_release_request(struct request *request);
 /* trap.c */
 void trap_serve(struct doors *doors, const struct seccomp_notif *notification);
 void trap_reply(struct caller *caller, struct answer answer);
+void trap_reply_with_channel(struct caller *caller, int channel); /* which it takes */
 bool trap_is_waiting(const struct caller *caller);
 
 /* memory.c */

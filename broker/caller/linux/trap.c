@@ -134,28 +134,18 @@ static int decode(const struct call_form *form, struct request *request, struct 
     return error ? error : !form->roles[0] || trap_is_waiting(request->caller) ? 0 : ESRCH;
 }
 
-/* Installs the descriptor and ends the call in one step, so that neither happens alone. */
-static int deliver(const struct caller *caller, const struct answer *answer)
+/* The broker's copy is closed before the caller goes on: it would keep a lock held, or a new
+ * program from being executed. */
+static struct answer deliver(struct caller *caller, struct answer answer)
 {
-    AUTO_RWLOCK pthread_rwlock_t *lock = scope_lock_shared(&caller->doors->deliveries);
-    AUTO_FD int fd = answer->fd;
-    struct seccomp_notif_addfd addition = {
-        .id = caller->trap,
-        .flags = SECCOMP_ADDFD_FLAG_SEND,
-        .srcfd = (unsigned)fd,
-        .newfd_flags = answer->close_on_exec ? O_CLOEXEC : 0,
-    };
-    return ioctl(caller->doors->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &addition) < 0 ? errno : 0;
+    AUTO_FD int fd = answer.fd;
+    return answer_result(caller_install_fd(caller, fd, -1, answer.close_on_exec));
 }
 
 void trap_reply(struct caller *caller, struct answer answer)
 {
-    if (answer.fd >= 0) {
-        int error = deliver(caller, &answer);
-        if (!error)
-            return;
-        answer = answer_errno(error);
-    }
+    if (answer.fd >= 0)
+        answer = deliver(caller, answer);
     struct seccomp_notif_resp response = {.id = caller->trap};
     if (answer.kind == ANSWER_PROCEED)
         response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
@@ -180,6 +170,20 @@ static bool lacks_descriptor(const struct request *request)
             return false;
     }
     return true;
+}
+
+/* Nothing can be locked or executed through a channel, so this saves the caller a wake-up. */
+void trap_reply_with_channel(struct caller *caller, int channel)
+{
+    struct seccomp_notif_addfd addition = {
+        .id = caller->trap,
+        .flags = SECCOMP_ADDFD_FLAG_SEND,
+        .srcfd = (unsigned)channel,
+        .newfd_flags = O_CLOEXEC,
+    };
+    if (ioctl(caller->doors->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &addition) < 0)
+        trap_reply(caller, answer_errno(errno));
+    close(channel);
 }
 
 void trap_serve(struct doors *doors, const struct seccomp_notif *notification)

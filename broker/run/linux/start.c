@@ -5,19 +5,20 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
+#include "broker/run/control.h"
 #include "common/linux/abi.h"
 #include "common/scope.h"
 
-/* Lent to the confined thread until it posts `forked`. */
+/* Lent to the confined threads and the child, until the canary has reported. */
 struct birth {
     const struct plan *plan;
-    const struct backstop *backstop;
     const struct canary *canary;
     struct doors *doors;
+    int control;
     int ends[2];
-    sem_t forked;
-    pid_t pid;
-    int error;
+    sem_t settled; /* the listener has arrived, or never will */
+    _Atomic pid_t pid;
+    atomic_int error;
 };
 
 union control {
@@ -70,6 +71,26 @@ static void restore_process(const struct plan *plan)
     sigprocmask(SIG_SETMASK, &plan->signal_mask, NULL);
 }
 
+static bool is_executable(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+}
+
+/* execvp tries each directory with an exec, and each of those would be a trap. */
+static bool find_program(const char *name, char path[PATH_MAX])
+{
+    for (const char *search = strchr(name, '/') ? NULL : getenv("PATH"); search;) {
+        int length = (int)strcspn(search, ":");
+        if (snprintf(path, PATH_MAX, "%.*s/%s", length ? length : 1, length ? search : ".", name) <
+                PATH_MAX &&
+            is_executable(path))
+            return true;
+        search = search[length] ? search + length + 1 : NULL;
+    }
+    return false;
+}
+
 static _Noreturn void exec_when_released(const struct plan *plan, int socket)
 {
     char released;
@@ -77,61 +98,88 @@ static _Noreturn void exec_when_released(const struct plan *plan, int socket)
         _exit(STATUS_REFUSED);
     restore_process(plan);
     environ = plan->environment.items;
-    execvp(plan->options->command[0], plan->options->command);
+    char path[PATH_MAX];
+    char *const *command = plan->options->command;
+    execvp(find_program(command[0], path) ? path : command[0], command);
     int error = errno;
     _exit(write(socket, &error, sizeof error) < 0 ? STATUS_REFUSED : STATUS_CANNOT_RUN);
 }
 
-static _Noreturn void be_child(const struct birth *birth)
+static int confine_child(const struct birth *birth, int *listener)
 {
+    struct order compiled;
+    if (read(birth->control, &compiled, sizeof compiled) != sizeof compiled)
+        return ECANCELED;
+    int error = backstop_confine_command(birth->plan->backstop);
+    if (error)
+        return error;
+    canary_fly_unfiltered(birth->canary);
+    return backstop_filter_command(birth->plan->backstop, listener);
+}
+
+static _Noreturn __attribute__((noinline)) void be_child(struct birth *birth)
+{
+    const struct plan *plan = birth->plan;
     int socket = birth->ends[1];
     int listener = -1;
+    birth->pid = getpid();
     close(birth->ends[0]);
     /* For when the launcher and the broker are killed together. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    int error = backstop_confine_command(birth->backstop);
-    if (!error) {
-        canary_fly_unfiltered(birth->canary);
-        error = backstop_filter_command(birth->backstop, &listener);
-    }
+    int error = confine_child(birth, &listener);
     send_listener(socket, error, listener);
 
     struct canary_report report = canary_fly(birth->canary);
     if (write(socket, &report, sizeof report) != sizeof report)
         _exit(STATUS_REFUSED);
-    exec_when_released(birth->plan, socket);
+    exec_when_released(plan, socket);
 }
 
-static int fork_child(struct birth *birth, int *listener)
-{
-    int error = backstop_confine_thread(birth->backstop);
-    if (error || (birth->pid = fork()) < 0)
-        return error ? error : errno;
-    if (birth->pid == 0)
-        be_child(birth);
-    scope_close(&birth->ends[1]);
-    return receive_listener(birth->ends[0], listener);
-}
-
-static void *be_confined_thread(void *argument)
+static void *be_first_server(void *argument)
 {
     struct birth *birth = argument;
     struct doors *doors = birth->doors;
     int listener = -1;
-    birth->error = fork_child(birth, &listener);
-    sem_post(&birth->forked);
-    if (listener >= 0)
+    int error = receive_listener(birth->ends[0], &listener);
+    atomic_compare_exchange_strong(&birth->error, &(int){0}, error);
+    sem_post(&birth->settled);
+    if (!error)
         doors_serve(doors, listener);
     return NULL;
+}
+
+/* vfork spares a copy of the broker that exec would at once throw away. Until then the child runs
+ * only the code in this file and the canary's, allocates nothing, and has every signal blocked.
+ * This thread must outlive the command, which would take its exit for the broker's. */
+static void *be_parent(void *argument)
+{
+    struct birth *birth = argument;
+    int theirs = birth->ends[1];
+    int error = backstop_confine_thread(birth->plan->backstop);
+    if (error || (error = doors_start_thread(be_first_server, birth))) {
+        birth->error = error;
+        sem_post(&birth->settled);
+        return NULL;
+    }
+    char **own_environment = environ;
+    pid_t pid = vfork();
+    if (pid == 0)
+        be_child(birth); /* NOLINT(clang-analyzer-unix.Vfork) */
+    if (pid < 0)
+        birth->error = errno;
+    environ = own_environment;
+    close(theirs);
+    for (;;)
+        pause();
 }
 
 static int give_birth(struct birth *birth)
 {
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, birth->ends) != 0 ||
-        sem_init(&birth->forked, 0, 0) != 0)
+        sem_init(&birth->settled, 0, 0) != 0)
         return errno;
-    int error = doors_start_thread(be_confined_thread, birth);
-    while (!error && sem_wait(&birth->forked) != 0)
+    int error = doors_start_thread(be_parent, birth);
+    while (!error && sem_wait(&birth->settled) != 0)
         continue;
     return error ? error : birth->error;
 }
@@ -153,25 +201,18 @@ static void guard_decoy(struct net *net, const struct canary *canary)
         net_set_decoy(net, &(struct endpoint){.port = ntohs(canary->decoy_address.ip.sin_port)});
 }
 
-static void free_backstop(struct backstop **backstop)
-{
-    backstop_free(*backstop);
-}
-
-bool start_confined(const struct plan *plan, struct services *services, struct doors *doors,
-                    struct command *command, struct run_outcome *outcome)
+bool start_confined(const struct plan *plan, int control, struct services *services,
+                    struct doors *doors, struct command *command, struct run_outcome *outcome)
 {
     __attribute__((cleanup(canary_clear))) struct canary canary = {.decoy = -1};
     if (!canary_prepare(&canary, plan, &services->judge, &outcome->failure))
         return false;
-    __attribute__((cleanup(free_backstop))) struct backstop *backstop =
-        backstop_compile(plan->policy, &plan->support, plan->reads, plan->inheritance.writable,
-                         plan->inheritance.writable_count, &outcome->failure);
-    if (!backstop)
+    if (!backstop_compile_rest(plan->backstop, plan->inheritance.writable,
+                               plan->inheritance.writable_count, &outcome->failure))
         return false;
 
     guard_decoy(services->net, &canary);
-    struct birth birth = {.plan = plan, .backstop = backstop, .canary = &canary, .doors = doors};
+    struct birth birth = {.plan = plan, .canary = &canary, .doors = doors, .control = control};
     int error = give_birth(&birth);
     *command = (struct command){birth.pid, birth.ends[0]};
     if (error) {

@@ -1,0 +1,56 @@
+/* dlopen, whose reads trap in a strict run.
+ *
+ * It looks for a bare name in the search path of the library that called it, which it finds from
+ * its return address. So the hook only chooses where to jump, and wraps only a load by path.
+ */
+#include "preload/preload.h"
+
+#include <string.h>
+
+#ifdef __x86_64__
+
+typedef void *loader(const char *name, int flags);
+
+loader *dlopen_choose(const char *name);
+
+static loader *real_dlopen(void)
+{
+    static void *_Atomic cache;
+    return (loader *)next_symbol("dlopen", &cache);
+}
+
+/* Signals are not held at first, since threads that constructors start would inherit that. */
+static void *load_by_path(const char *name, int flags)
+{
+    void *library = real_dlopen()(name, flags);
+    if (library)
+        return library;
+    uint64_t mask = signals_hold();
+    library = real_dlopen()(name, flags);
+    signals_release(mask);
+    return library;
+}
+
+loader *dlopen_choose(const char *name)
+{
+    return name && strchr(name, '/') && !strchr(name, '$') && open_reads_trap() ? load_by_path
+                                                                                : real_dlopen();
+}
+
+__asm__(".pushsection .text\n"
+        ".globl dlopen\n"
+        ".type dlopen, @function\n"
+        "dlopen:\n"
+        "    endbr64\n"
+        "    push %rdi\n"
+        "    push %rsi\n"
+        "    push %rsi\n" /* for the stack's alignment */
+        "    call dlopen_choose\n"
+        "    pop %rsi\n"
+        "    pop %rsi\n"
+        "    pop %rdi\n"
+        "    jmp *%rax\n"
+        ".size dlopen, . - dlopen\n"
+        ".popsection\n");
+
+#endif
