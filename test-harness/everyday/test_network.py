@@ -6,7 +6,8 @@ import ssl
 import subprocess
 import unittest
 
-from everyday import BOTH_DOORS, PROGRAMS, Everyday, advice_in, needs_library, scenario, script, slow
+from everyday import (BOTH_DOORS, PROGRAMS, Everyday, advice_in, needs_library, scenario, script,
+                      slow)
 from harness import PATIENCE, Conversation, needs, variants, wait_until
 from servers import DatagramServer, in_background
 from services import POSTGRESQL, GitSite, Inetd, PostgreSQL, Site, Sshd, free_port
