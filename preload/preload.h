@@ -51,6 +51,8 @@ static inline long result_of(long result)
 /* ---- linux/symbols.c ---- */
 
 void *next_symbol(const char *name, void *_Atomic *cache);
+/* Whether the library whose code is at `address` has an RPATH or a RUNPATH. */
+bool library_has_search_path(uintptr_t address);
 /* The path that this library was loaded by. */
 const char *own_path(void);
 

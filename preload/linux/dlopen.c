@@ -1,7 +1,8 @@
 /* dlopen, whose reads trap in a strict run.
  *
  * It looks for a bare name in the search path of the library that called it, which it finds from
- * its return address. So the hook only chooses where to jump, and wraps only a load by path.
+ * its return address. So the hook only chooses where to jump, and wraps a load only where that
+ * makes no difference.
  */
 #include "preload/preload.h"
 
@@ -11,7 +12,7 @@
 
 typedef void *loader(const char *name, int flags);
 
-loader *dlopen_choose(const char *name);
+loader *dlopen_choose(const char *name, uintptr_t caller);
 
 static loader *real_dlopen(void)
 {
@@ -20,7 +21,7 @@ static loader *real_dlopen(void)
 }
 
 /* Signals are not held at first, since threads that constructors start would inherit that. */
-static void *load_by_path(const char *name, int flags)
+static void *load_again_if_interrupted(const char *name, int flags)
 {
     void *library = real_dlopen()(name, flags);
     if (library)
@@ -31,10 +32,11 @@ static void *load_by_path(const char *name, int flags)
     return library;
 }
 
-loader *dlopen_choose(const char *name)
+loader *dlopen_choose(const char *name, uintptr_t caller)
 {
-    return name && strchr(name, '/') && !strchr(name, '$') && open_reads_trap() ? load_by_path
-                                                                                : real_dlopen();
+    bool wraps = name && open_reads_trap() && !strchr(name, '$') &&
+                 (strchr(name, '/') || !library_has_search_path(caller));
+    return wraps ? load_again_if_interrupted : real_dlopen();
 }
 
 __asm__(".pushsection .text\n"
@@ -45,6 +47,7 @@ __asm__(".pushsection .text\n"
         "    push %rdi\n"
         "    push %rsi\n"
         "    push %rsi\n" /* for the stack's alignment */
+        "    mov 24(%rsp), %rsi\n"
         "    call dlopen_choose\n"
         "    pop %rsi\n"
         "    pop %rsi\n"

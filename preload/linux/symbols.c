@@ -160,3 +160,23 @@ const char *own_path(void)
         cached = path;
     return path ? path : "";
 }
+
+static int find_search_path(struct dl_phdr_info *object, size_t size, void *context)
+{
+    (void)size;
+    uintptr_t offset = *(uintptr_t *)context - object->dlpi_addr;
+    bool inside = false;
+    for (const ElfW(Phdr) *part = object->dlpi_phdr; part < object->dlpi_phdr + object->dlpi_phnum;
+         part++)
+        inside |= part->p_type == PT_LOAD && offset - part->p_vaddr < part->p_memsz;
+    for (const ElfW(Dyn) *entry = inside ? dynamic_section(object) : NULL;
+         entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_RPATH || entry->d_tag == DT_RUNPATH)
+            return 1;
+    return 0;
+}
+
+bool library_has_search_path(uintptr_t address)
+{
+    return dl_iterate_phdr(find_search_path, &address);
+}
