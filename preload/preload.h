@@ -51,6 +51,8 @@ static inline long result_of(long result)
 /* ---- linux/symbols.c ---- */
 
 void *next_symbol(const char *name, void *_Atomic *cache);
+/* Whether the library whose code is at `address` has an RPATH or a RUNPATH. */
+bool library_has_search_path(uintptr_t address);
 /* The path that this library was loaded by. */
 const char *own_path(void);
 
@@ -100,6 +102,9 @@ void forward_note_umask(mode_t mask);
 /* ---- open.c ---- */
 
 long open_at(int directory, const char *path, int flags, mode_t mode, bool cancellable);
+
+/* Whether this run sends every read to the broker. */
+bool open_reads_trap(void);
 
 /* ---- environment.c ---- */
 
