@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "broker/settings/duration.h"
+
 /* For a rule, `detail` is its kind. For the rest it is the offset of their field. */
 enum flag_kind {
     FLAG_RULE,
@@ -50,32 +52,6 @@ static const struct flag {
     {"--json", 0, FLAG_SWITCH, offsetof(struct flags, json), FLAGS_REPORT},
 };
 
-/* "30s", "1.5m", "1h30m"; a bare number is seconds. */
-static bool parse_duration(const char *text, uint64_t *milliseconds)
-{
-    static const struct {
-        const char *name;
-        double length;
-    } units[] = {{"ms", 1}, {"s", 1e3}, {"m", 6e4}, {"h", 3.6e6}, {"d", 8.64e7}, {"", 1e3}};
-    double total = 0;
-    for (const char *cursor = text; *cursor;) {
-        char *end;
-        double number = strtod(cursor, &end);
-        size_t i = 0;
-        while (strncmp(end, units[i].name, strlen(units[i].name)) != 0)
-            i++;
-        if (end == cursor || end != cursor + strspn(cursor, "0123456789.") ||
-            (!units[i].name[0] && (*end || cursor != text)))
-            return false;
-        total += number * units[i].length;
-        cursor = end + strlen(units[i].name);
-    }
-    if (total < 1 || total > 1e13)
-        return false;
-    *milliseconds = (uint64_t)total;
-    return true;
-}
-
 static bool apply(struct flags *flags, const struct flag *flag, const char *value,
                   struct failure *failure)
 {
@@ -87,7 +63,7 @@ static bool apply(struct flags *flags, const struct flag *flag, const char *valu
     }
     void *field = (char *)flags + flag->detail;
     if (flag->kind == FLAG_DURATION)
-        return parse_duration(value, field) ||
+        return duration_parse(value, field) ||
                failure_set(failure, "%s '%s': expected a duration such as 30s, 5m or 1h30m",
                            flag->name, value);
     if (*(const char **)field)

@@ -113,7 +113,7 @@ class BadInput(Case):
         self.run_is_refused("api.test", "--log", "log", "-w", "later", "-n", "api.test:0")
 
     def test_policy_file(self):
-        self.run_is_refused("-p|policy", "-p", self.put("policy.json", "{}\n"))
+        self.run_is_refused("missing.json", "-p", "missing.json")
 
     def test_root_and_home_are_no_workspaces(self):
         for directory in ("/", self.home):

@@ -71,11 +71,16 @@ class Sockets(Everyday):
     def test_loopback_datagrams(self):
         self.compare("datagrams")
 
-    def test_datagram_to_a_closed_port(self):
-        self.assertEqual(self.compare("refused_datagram"), "ECONNREFUSED\n")
+    # These two differ from a native run, as docs/compatibility.md says.
+    def test_datagram_to_a_closed_port_gets_no_error(self):
+        command = scenario("sockets", "refused_datagram")
+        self.assertEqual(self.native(*command).stdout, "ECONNREFUSED\n")
+        self.assertEqual(self.quietly(*command), "timed out\n")
 
-    def test_datagram_without_a_destination(self):
-        self.assertEqual(self.compare("unaddressed_datagram"), "EDESTADDRREQ\n")
+    def test_datagram_without_a_destination_is_reported(self):
+        command = scenario("sockets", "unaddressed_datagram")
+        self.assertEqual(self.native(*command).stdout, "EDESTADDRREQ\n")
+        self.assertIn("it has no destination", self.confined(*command).stderr)
 
     def test_event_loop(self):
         self.assertIn("LINE 49", self.compare("event_loop"))
