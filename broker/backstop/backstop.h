@@ -38,15 +38,15 @@ const struct shortfall *backstop_explain(int error);
 
 struct backstop;
 
-/* Most of a launch goes into listing the directories on the way to a credential store. So compiling
- * has two halves, which two processes may do at once after a fork: the home directory, and the
- * rest. */
+/* Listing the directories on the way to each credential store takes long. So the command's rules
+ * are compiled apart, which one process may do after a fork while the other gets on with the
+ * launch. */
 struct backstop *backstop_new(const struct policy *policy, const struct support *support,
-                              enum reads reads, const char *home, struct failure *failure);
-bool backstop_compile_home(const struct backstop *backstop, struct failure *failure);
+                              enum reads reads, struct failure *failure);
+bool backstop_compile_for_command(const struct backstop *backstop, struct failure *failure);
 /* `writable` are inherited descriptors that /dev/stdout and its like may reopen. */
-bool backstop_compile_rest(struct backstop *backstop, const int *writable, size_t count,
-                           struct failure *failure);
+bool backstop_compile_for_broker(struct backstop *backstop, const int *writable, size_t count,
+                                 struct failure *failure);
 void backstop_free(struct backstop *backstop);
 
 /* The four stages of lockdown, in order. Each returns an errno. */
@@ -55,9 +55,9 @@ void backstop_free(struct backstop *backstop);
 int backstop_limit_broker(void);
 /* This thread, and all that it starts, can change nothing outside the writable roots. */
 int backstop_confine_thread(const struct backstop *backstop);
-/* The last two are for the child of that thread, and are safe after fork. */
-int backstop_confine_command(const struct backstop *backstop);
-/* Stores the descriptor that receives the command's traps. */
+/* The last two are for the child of that thread, and are safe after vfork. The first stores the
+ * descriptor that receives its traps; the second needs the command's rules to be compiled. */
 int backstop_filter_command(const struct backstop *backstop, int *listener);
+int backstop_confine_command(const struct backstop *backstop);
 
 #endif

@@ -69,8 +69,9 @@ typedef struct answer doors_router(void *context, const struct request *request)
 
 /* `base` runs the watch over callers that wait. */
 struct doors *doors_new(struct event_base *base, doors_router *route, void *context);
-/* Starts a detached thread with a stack that can serve. Returns an errno. */
-int doors_start_thread(void *(*body)(void *), void *argument);
+/* Starts a detached thread with a stack that can serve, and `extra` bytes more. Returns an errno.
+ */
+int doors_start_thread(void *(*body)(void *), void *argument, size_t extra);
 /* Serves until the run has no processes. Every other serving thread descends from this one, and so
  * shares its confinement. */
 void doors_serve(struct doors *doors, int listener);

@@ -1,5 +1,7 @@
 #include "broker/cli/assemble.h"
 
+#include "broker/manifest/manifest.h"
+
 bool assemble_sources(struct flags *flags, struct failure *failure)
 {
     bool mirrored = false;
@@ -15,6 +17,8 @@ bool assemble_options(struct flags *flags, struct failure *failure)
         return failure_set(failure, "--verify-key needs --manifest");
     if (!assemble_sources(flags, failure))
         return false;
+    /* So that a rerun does not follow a symlink put there since. */
+    manifest_pin(&flags->run);
     if (flags->allow_unsandboxed)
         assemble_opt_out(&flags->run);
     return true;

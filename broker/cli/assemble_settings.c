@@ -26,6 +26,12 @@ static bool load_trusted(struct run_options *options, const char *path, struct f
     return false;
 }
 
+static bool covers_all_beneath(const char *value)
+{
+    const char *wildcard = value + strcspn(value, "*?[");
+    return !wildcard[strspn(wildcard, "*/")];
+}
+
 /* "allowWrite": ["."] only restates the default grant, which --read-only is there to withdraw. */
 static void withdraw_workspace(struct run_options *options)
 {
@@ -33,7 +39,9 @@ static void withdraw_workspace(struct run_options *options)
     size_t kept = 0;
     for (size_t i = 0; i < options->rule_count; i++) {
         const struct rule *rule = &options->rules[i];
-        AUTO_FREE char *reach = rule->kind == RULE_ALLOW_WRITE ? reach_of(rule) : NULL;
+        AUTO_FREE char *reach = rule->kind == RULE_ALLOW_WRITE && covers_all_beneath(rule->value)
+                                    ? reach_of(rule)
+                                    : NULL;
         if (!reach || !workspace || strcmp(reach, workspace) != 0)
             options->rules[kept++] = *rule;
     }

@@ -74,6 +74,24 @@ static int do_status(const struct request *request)
 
 /* ---- publish ---- */
 
+/* The root is stored as what it is now, so that a symlink put there later cannot move it. A session
+ * that is not working keeps what it forbade, for whoever switches it on again. */
+static void complete(const char *session, struct snapshot *snapshot)
+{
+    char *real = snapshot->root ? realpath(snapshot->root, NULL) : NULL;
+    if (real)
+        scope_replace(&snapshot->root, real);
+    AUTO_SNAPSHOT struct snapshot last = {0};
+    struct failure ignored;
+    if (snapshot->state == SNAPSHOT_ENABLED || snapshot->deny_write.count ||
+        !session_load(session, &last, &ignored))
+        return;
+    snapshot->deny_write = last.deny_write;
+    last.deny_write = (struct strings){0};
+    if (last.network == NETWORK_BLOCKED && !snapshot->network)
+        snapshot->network = NETWORK_BLOCKED;
+}
+
 /* One bad snapshot does not end a stream, but it does show in the exit status. */
 static int publish_stream(const char *session, FILE *file, const char *name)
 {
@@ -85,14 +103,16 @@ static int publish_stream(const char *session, FILE *file, const char *name)
         enum stream_result result = stream_next(&stream, &snapshot, &failure);
         if (result == STREAM_END)
             return count ? status : cli_refuse("%s holds no snapshot", name);
-        if (result == STREAM_BROKEN)
-            return cli_refuse("%s: %s", name, failure.message);
-        if (result == STREAM_MALFORMED)
+        if (result != STREAM_SNAPSHOT)
             status = cli_refuse("%s:%zu: %s; %s", name, stream.line, failure.message,
                                 snapshot.state ? "launches are blocked until the next snapshot"
                                                : "the last snapshot stands");
+        if (snapshot.state)
+            complete(session, &snapshot);
         if (snapshot.state && !session_publish(session, &snapshot, &failure))
             status = cli_refuse("%s", failure.message);
+        if (result == STREAM_BROKEN)
+            return status;
     }
 }
 

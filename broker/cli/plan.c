@@ -133,9 +133,9 @@ const struct subcommand cli_plan = {
             "  postern plan -o build.manifest -p ci.json -w /srv/out\n"
             "  postern run --manifest build.manifest -- make\n"
             "\n"
-            "  openssl genpkey -algorithm ed25519 -out ~/plan.key\n"
-            "  openssl pkey -in ~/plan.key -pubout -out plan.pub\n"
-            "  postern plan -o build.manifest --sign ~/plan.key --ttl 12h\n"
-            "  postern run --manifest build.manifest --verify-key plan.pub -- make\n",
+            "  openssl genpkey -algorithm ed25519 -out ~/.ssh/plan.key\n"
+            "  openssl pkey -in ~/.ssh/plan.key -pubout -out ~/.ssh/plan.pub\n"
+            "  postern plan -o build.manifest --sign ~/.ssh/plan.key --ttl 12h\n"
+            "  postern run --manifest build.manifest --verify-key ~/.ssh/plan.pub -- make\n",
     .main = plan_main,
 };

@@ -6,7 +6,9 @@
 
 #include "broker/cli/assemble.h"
 #include "broker/cli/cli.h"
+#include "broker/foreground/foreground.h"
 #include "broker/manifest/machine.h"
+#include "broker/manifest/manifest.h"
 #include "broker/srt/srt.h"
 #include "common/scope.h"
 
@@ -63,13 +65,28 @@ static int check(const struct run_options *options)
     return cli_finish(0);
 }
 
+/* The settings alone decide this run, so it cannot be held to what a session has published. */
+static bool check_session(struct failure *failure)
+{
+    const char *session = session_named(NULL);
+    AUTO_SNAPSHOT struct snapshot snapshot = {0};
+    if (session && !session_load(session, &snapshot, failure))
+        return false;
+    return snapshot.state == SNAPSHOT_NONE || snapshot.state == SNAPSHOT_DISABLED ||
+           failure_set(failure,
+                       "srt cannot mirror foreground session '%s'; use postern run -p FILE, or "
+                       "unset POSTERN_FOREGROUND",
+                       session);
+}
+
 static int launch(struct srt_arguments *arguments)
 {
     __attribute__((cleanup(options_clear))) struct run_options options = {0};
     struct failure failure;
     if ((arguments->control && !check_control(arguments->control, &failure)) ||
-        !srt_load(&options, arguments->settings, &failure))
+        !check_session(&failure) || !srt_load(&options, arguments->settings, &failure))
         return cli_refuse("%s", failure.message);
+    manifest_pin(&options);
     if (arguments->debug)
         describe(&options);
     if (arguments->check)

@@ -19,9 +19,10 @@ void files_init(struct files *files, struct judge *judge, int leftovers);
 /* leftovers.c: the temporary files made beside a granted file. The list is itself a file, so that
  * whichever of the launcher and the broker survives can remove them. */
 int leftovers_new(void);
-void leftovers_note(int leftovers, const char *path);
+/* `origin` is the granted file, if that is what was moved there; else "". */
+void leftovers_note(int leftovers, const char *path, const char *origin);
 /* Visits those that are still there. */
-void leftovers_visit(int leftovers, void (*visit)(const char *path));
+void leftovers_visit(int leftovers, void (*visit)(const char *path, const char *origin));
 
 struct answer files_open(struct files *files, const struct request *request);
 /* Whether an open may be left to the kernel without knowing its path. */
@@ -62,7 +63,9 @@ pthread_mutex_t *files_begin_claim(struct files *files, const struct place *plac
 struct answer files_claim(struct files *files, const struct place *place,
                           const pthread_mutex_t *claim, struct answer made);
 
-void files_own(struct files *files, int directory, const char *name, const char *path);
+/* `from` is where it was renamed from, or NULL. */
+void files_own(struct files *files, int directory, const char *name, const char *path,
+               const char *from);
 
 /* terminal.c: opens a character device that the policy has allowed. */
 struct answer files_open_device(struct files *files, const struct request *request,

@@ -2,8 +2,10 @@
 #include "broker/files/files.h"
 
 #include <fcntl.h>
+#include <string.h>
 
 #include "broker/caller/process.h"
+#include "common/path.h"
 #include "common/scope.h"
 
 void files_init(struct files *files, struct judge *judge, int leftovers)
@@ -130,13 +132,19 @@ struct answer files_claim(struct files *files, const struct place *place,
                           const pthread_mutex_t *claim, struct answer made)
 {
     if (claim && made.kind == ANSWER_DONE)
-        files_own(files, place->parent, place->name, place->path);
+        files_own(files, place->parent, place->name, place->path, NULL);
     return made;
 }
 
-void files_own(struct files *files, int directory, const char *name, const char *path)
+void files_own(struct files *files, int directory, const char *name, const char *path,
+               const char *from)
 {
+    const struct policy *policy = files->judge->policy;
     owned_claim(files->judge->owned, directory, name);
-    if (policy_is_scratch(files->judge->policy, path))
-        leftovers_note(files->leftovers, path);
+    if (!policy_is_scratch(policy, path))
+        return;
+    size_t length = (size_t)(path_last(path) - path);
+    bool set_aside = from && strncmp(from, path, length) == 0 && !strchr(from + length, '/') &&
+                     !policy_is_scratch(policy, from);
+    leftovers_note(files->leftovers, path, set_aside ? from : "");
 }

@@ -138,7 +138,7 @@ static struct answer perform(const struct move *move, const struct place *from,
     if (result != 0)
         return answer_errno(errno);
     for (size_t i = 0; i < move->claims.count; i++)
-        files_own(move->files, AT_FDCWD, move->claims.items[i], move->claims.items[i]);
+        files_own(move->files, AT_FDCWD, move->claims.items[i], move->claims.items[i], from->path);
     if (to->exists)
         owned_release(judge->owned, &to->status);
     return answer_errno(0);

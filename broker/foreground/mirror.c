@@ -28,9 +28,14 @@ static char *resolve_root(const char *session, const struct snapshot *snapshot,
 {
     AUTO_FREE char *directory = memory_format("%s/", snapshot->root);
     char *root = realpath(directory, NULL);
+    const char *fault = root ? NULL : strerror(errno);
+    if (root && strcmp(root, snapshot->root) != 0) {
+        fault = "it has become a symlink since it was published";
+        scope_replace(&root, NULL);
+    }
     if (!root) {
         AUTO_FREE char *condition =
-            memory_format("has an unusable root, %.200s (%s)", snapshot->root, strerror(errno));
+            memory_format("has an unusable root, %.200s (%s)", snapshot->root, fault);
         block(session, snapshot, condition, failure);
     }
     return root;
@@ -84,11 +89,6 @@ bool mirror_apply(const char *session, const struct snapshot *snapshot, struct r
     if (snapshot->state != SNAPSHOT_DISABLED)
         return block(session, snapshot,
                      snapshot->state == SNAPSHOT_FAILED ? "has failed" : "is unavailable", failure);
-    if (options->read_only)
-        return failure_set(failure,
-                           "--read-only cannot be enforced while foreground session '%s' is "
-                           "disabled; drop it, or use postern foreground on",
-                           session);
     AUTO_FREE char *reason = published_reason(snapshot);
     options->unconfined = options_keep(
         options, memory_format("foreground session '%s' is disabled%s", session, reason));
@@ -130,6 +130,12 @@ bool mirror_check_rules(const char *session, const struct snapshot *snapshot,
                         const struct run_options *options, struct failure *failure)
 {
     bool disabled = snapshot->state == SNAPSHOT_DISABLED;
+    if (disabled && options->read_only)
+        return failure_set(failure,
+                           "--read-only, or a file's readOnly or allowWrite, cannot be enforced "
+                           "while foreground session '%s' is "
+                           "disabled; drop it, or use postern foreground on",
+                           session);
     for (size_t i = 0; i < options->rule_count; i++) {
         const struct rule *rule = &options->rules[i];
         if (disabled && is_denial(rule->kind))

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <jansson.h>
 #include <string.h>
+#include <strings.h>
 
 #include "broker/record/buffer.h"
 
@@ -35,8 +36,28 @@ static int add_line(struct snapshot_stream *stream, struct buffer *text)
     return last;
 }
 
+static bool is_surrogate(const char *text, const char *halves)
+{
+    return strncasecmp(text, "\\ud", 3) == 0 && text[3] && strchr(halves, text[3]) &&
+           strnlen(text, 6) == 6;
+}
+
+/* JavaScript writes half a pair for a string that was cut inside a character. That must not cost
+ * the session a snapshot. */
+static void mend_surrogates(char *text)
+{
+    while ((text = strchr(text, '\\')) && text[1]) {
+        if (is_surrogate(text, "89abAB") && is_surrogate(text + 6, "cdefCDEF"))
+            text += 6;
+        else if (is_surrogate(text, "89abcdefABCDEF"))
+            memcpy(text + 2, (char[]){'f', 'f', 'f', 'd'}, 4);
+        text += 2;
+    }
+}
+
 static json_t *parse(const struct buffer *text, json_error_t *error)
 {
+    mend_surrogates(text->bytes);
     size_t mark = strlen(byte_order_mark);
     size_t skipped = strncmp(text->bytes, byte_order_mark, mark) == 0 ? mark : 0;
     return json_loadb(text->bytes + skipped, text->length - skipped,
@@ -78,6 +99,8 @@ enum stream_result stream_next(struct snapshot_stream *stream, struct snapshot *
     }
     if (text.length > SNAPSHOT_SIZE_MAX) {
         failure_set(failure, "a snapshot is longer than %d MiB", SNAPSHOT_MIB_MAX);
+        *snapshot =
+            (struct snapshot){.state = SNAPSHOT_FAILED, .reason = memory_copy(failure->message)};
         return STREAM_BROKEN;
     }
     if (!text.length)

@@ -208,6 +208,6 @@ int local_bind(struct net *net, const struct request *request, int fd,
     error = files_permit(net->files, request->caller, &place, OP_WRITE, CHANGE_CREATE);
     if (error || (error = bind_place(fd, cwd, &place, *address)))
         return error;
-    files_own(net->files, place.parent, place.name, place.path);
+    files_own(net->files, place.parent, place.name, place.path, NULL);
     return 0;
 }

@@ -53,7 +53,7 @@ static bool start_lookup(const struct inquiry *inquiry)
         return false;
     struct inquiry *copy = memory_new(sizeof *copy);
     *copy = *inquiry;
-    if (doors_start_thread(look_up, copy) != 0) {
+    if (doors_start_thread(look_up, copy, 0) != 0) {
         free(copy);
         return false;
     }

@@ -40,6 +40,7 @@ struct detour {
     const char *link;
     const char *target;
     const char *text;
+    bool writes;
 };
 
 /* Every symlink in a tree. */

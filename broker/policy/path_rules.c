@@ -47,7 +47,7 @@ void path_rules_add_root(struct policy *policy, const char *real_path, const cha
 
 /* The same rule will be given to the next run, so this one must not be able to redirect it. */
 static void guard_grant(struct policy *policy, const char *real, const struct strings *links,
-                        const char *text)
+                        const char *text, bool writes)
 {
     tree_insert(policy->paths, PATH_GUARD, real, ".", text);
     for (size_t i = 0; i < links->count; i++) {
@@ -55,7 +55,7 @@ static void guard_grant(struct policy *policy, const char *real, const struct st
             memory_grow(policy->detours, policy->detour_count, sizeof *policy->detours);
         policy->detours[policy->detour_count++] =
             (struct detour){policy_keep(policy, memory_copy(links->items[i])),
-                            policy_keep(policy, memory_copy(real)), text};
+                            policy_keep(policy, memory_copy(real)), text, writes};
     }
 }
 
@@ -69,7 +69,11 @@ static bool check_detour(const struct policy *policy, const struct detour *detou
     bool in_workspace = strcmp(workspace, "/") != 0 && path_within(detour->link, workspace);
     if (!in_workspace && !(link.writable_above && link.depth[PATH_WRITABLE] > 0))
         return true;
-    if (path_within(detour->target, workspace) && !target.rule[PATH_PROTECTED] &&
+    struct path_match top;
+    tree_match(policy->paths, workspace, NULL, &top);
+    bool adds_nothing =
+        !detour->writes || (top.rule[PATH_WRITABLE] && top.rule[PATH_WRITABLE] != detour->text);
+    if (adds_nothing && path_within(detour->target, workspace) && !target.rule[PATH_PROTECTED] &&
         !target.rule[PATH_GIT_CODE] && !target.rule[PATH_GIT_POINTER] &&
         !target.rule[PATH_TOOL_CONFIG] && !target.rule[PATH_SECRET] && !target.rule[PATH_DENY_READ])
         return true;
@@ -125,7 +129,7 @@ bool path_rules_add(struct policy *policy, const struct rule *rule, const char *
     if (rule->resolves_to && strcmp(real, rule->resolves_to) != 0)
         return failure_set(failure, "it now leads to %s, not %s", real, rule->resolves_to);
     if (!tree_kind_denies(kind)) {
-        guard_grant(policy, real, &links, text);
+        guard_grant(policy, real, &links, text, kind == PATH_WRITABLE);
         note_grant(policy, rule, &path, real, text);
     }
     if ((kind == PATH_DENY_READ || kind == PATH_ALLOW_READ || kind == PATH_CLOSED) &&

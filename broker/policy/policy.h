@@ -177,6 +177,10 @@ const struct strings *policy_write_roots(const struct policy *policy);
 const struct strings *policy_direct_roots(const struct policy *policy);
 bool policy_has_command_rules(const struct policy *policy);
 
+/* Whether a search upwards should pass by this entry, as one that anyone could have left there. A
+ * directory's mode alone does not settle that, since a run can change its workspace's. */
+bool policy_is_stray(const char *directory, const char *name);
+
 /* Lower case, ASCII, no trailing dot. False if `text` is no host name. */
 bool policy_canonical_name(const char *text, char name[HOST_NAME_SIZE]);
 bool policy_is_subdomain(const char *name, const char *domain);

@@ -237,11 +237,19 @@ static void add_work_tree(struct policy *policy, const struct layout *layout, co
         defaults_protect_project(policy, work_tree);
 }
 
-/* Anyone can leave a .git in a directory like /tmp. */
+bool policy_is_stray(const char *directory, const char *name)
+{
+    struct stat status;
+    AUTO_FREE char *path = path_join(directory, name);
+    return same_path(directory, "/tmp") || same_path(directory, "/var/tmp") ||
+           same_path(directory, "/dev/shm") ||
+           ((mode_of(directory, ".") & S_ISVTX) && lstat(path, &status) == 0 &&
+            status.st_uid != geteuid());
+}
 static char *find_work_tree(const char *start)
 {
     AUTO_FREE char *directory = memory_copy(start);
-    while (!mode_of(directory, ".git") || (mode_of(directory, ".") & S_ISVTX)) {
+    while (!mode_of(directory, ".git") || policy_is_stray(directory, ".git")) {
         if (strcmp(directory, "/") == 0)
             return NULL;
         scope_replace(&directory, path_parent(directory));

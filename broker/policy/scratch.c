@@ -7,18 +7,43 @@
 #include "common/path.h"
 #include "common/scope.h"
 
-/* What stands before and after the file's own name. */
+#define RANDOM "[A-Za-z0-9_]"
+#define RANDOM_6 RANDOM RANDOM RANDOM RANDOM RANDOM RANDOM
+
+/* What stands before and after the file's own name. None lets the run choose an extension freely.
+ */
 static const char *const affixes[][2] = {
-    {"", ".lock"},    {"", ".tmp*"},     {"", ".temp"},      {"", ".new"},  {"", ".bak"},
-    {"", ".old"},     {"", ".orig"},     {"", ".part"},      {"", "~"},     {"", ".??????"},
-    {"", ".*[0-9]*"}, {"", ".sw?"},      {"", "___jb_*___"}, {".", ".sw?"}, {".", ".tmp*"},
-    {".", ".??????"}, {".", ".*[0-9]*"}, {".#", ""},         {"#", "#"},
+    {"", ".lock"},
+    {"", ".temp"},
+    {"", ".new"},
+    {"", ".bak"},
+    {"", ".old"},
+    {"", ".orig"},
+    {"", ".part"},
+    {"", "~"},
+    {"", ".sw[a-px]"},
+    {"", "." RANDOM_6},
+    {"", ".tmp" RANDOM_6},
+    {"", ".tmp." RANDOM_6},
+    {"", ".*[0-9]"},
+    {"", "___jb_*___"},
+    {".", ".sw[a-px]"},
+    {".", "." RANDOM_6},
+    {".", ".*[0-9]"},
+    {".#", ""},
+    {"#", "#"},
 };
 
 /* sed, perl, vim, GLib, and the usual temporary-file functions. */
 static const char *const unrelated[] = {
-    "sed??????",   "XX??????",       "4913",       ".goutputstream-??????",
-    "tmp????????", "tmp.??????????", ".tmp??????", "*.tmp",
+    "sed" RANDOM_6,
+    "XX" RANDOM_6,
+    "4913",
+    ".goutputstream-" RANDOM_6,
+    "tmp" RANDOM_6 RANDOM RANDOM,
+    "tmp." RANDOM_6 RANDOM RANDOM RANDOM RANDOM,
+    ".tmp" RANDOM_6,
+    "*.tmp",
 };
 
 static char *escape(const char *name)

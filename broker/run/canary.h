@@ -30,9 +30,7 @@ struct canary_report {
 
 bool canary_prepare(struct canary *canary, const struct plan *plan, struct judge *judge,
                     struct failure *failure);
-/* Both are for the child, and safe after fork. The first tests Landlock before the filter hides it.
- */
-void canary_fly_unfiltered(const struct canary *canary);
+/* In the child; safe after vfork. */
 struct canary_report canary_fly(const struct canary *canary);
 bool canary_judge(const struct canary *canary, struct canary_report report,
                   struct failure *failure);

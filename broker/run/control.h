@@ -9,8 +9,7 @@ enum {
     GRACE_SECONDS = 3 /* between TERM and KILL */
 };
 
-/* To the broker. The first has no signal, and says that the launcher's half of the rules is
- * compiled. */
+/* To the broker. The first has no signal, and says that the command's rules are compiled. */
 struct order {
     int signal;
     bool from_terminal; /* so the command has had it already, if it shares the launcher's group */

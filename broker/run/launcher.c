@@ -143,7 +143,7 @@ static bool compile_rules(const struct launcher *launcher, const struct plan *pl
 {
     if (!plan->backstop)
         return true;
-    if (!backstop_compile_home(plan->backstop, failure)) {
+    if (!backstop_compile_for_command(plan->backstop, failure)) {
         shutdown(launcher->control, SHUT_WR);
         return false;
     }

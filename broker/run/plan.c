@@ -120,8 +120,7 @@ bool plan_prepare(struct plan *plan, struct failure *failure)
     if (!places_make(&plan->places, failure))
         return false;
     if (!plan->options->unconfined &&
-        !(plan->backstop =
-              backstop_new(plan->policy, &plan->support, plan->reads, plan->places.home, failure)))
+        !(plan->backstop = backstop_new(plan->policy, &plan->support, plan->reads, failure)))
         return false;
     if (!plan->options->command)
         return true;
@@ -135,8 +134,12 @@ bool plan_prepare(struct plan *plan, struct failure *failure)
     return !hooks->prepared || hooks->prepared(hooks->context, record_id(plan->record), failure);
 }
 
-static void remove_leftover(const char *path)
+/* An editor that was ended in mid-save may have set the only copy aside. */
+static void remove_leftover(const char *path, const char *origin)
 {
+    struct stat status;
+    if (origin[0] && lstat(origin, &status) != 0 && errno == ENOENT && rename(path, origin) == 0)
+        return;
     if (unlink(path) != 0)
         remove_tree(AT_FDCWD, path);
 }

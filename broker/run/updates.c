@@ -65,7 +65,10 @@ static bool read_some(const struct updates *updates)
     for (char *line; (line = evbuffer_readln(updates->input, &length, EVBUFFER_EOL_CRLF));
          free(line))
         apply(updates, line, length);
-    return more && evbuffer_get_length(updates->input) <= LINE_SIZE_MAX;
+    /* What is left of such a line is then refused as a bad update. */
+    if (evbuffer_get_length(updates->input) > LINE_SIZE_MAX)
+        evbuffer_drain(updates->input, LINE_SIZE_MAX);
+    return more;
 }
 
 static void on_readable(evutil_socket_t fd, short what, void *argument)

@@ -94,12 +94,6 @@ bool settings_load_found(struct run_options *options, const char *path, struct f
     return load_open_file(options, fd, path, options->workspace, failure);
 }
 
-bool settings_directory_is_shared(const char *directory)
-{
-    struct stat status;
-    return stat(directory, &status) == 0 && status.st_mode & S_ISVTX && status.st_mode & S_IWOTH;
-}
-
 bool settings_discover(char **found, struct failure *failure)
 {
     *found = NULL;
@@ -112,7 +106,7 @@ bool settings_discover(char **found, struct failure *failure)
         if (lstat(path, &status) != 0) {
             if (errno != ENOENT && errno != EACCES)
                 return fail_to_read(path, failure);
-        } else if (!settings_directory_is_shared(directory)) {
+        } else if (!policy_is_stray(directory, SETTINGS_FILE_NAME)) {
             *found = scope_take((void *)&path);
             return true;
         }

@@ -46,8 +46,8 @@ static char *record_path(const char *path, struct failure *failure)
 /* Asks the policy that the file would be without its grants. */
 static bool is_open_by_default(const struct run_options *found, struct question question)
 {
-    __attribute__((cleanup(options_clear))) struct run_options plain = {.workspace =
-                                                                            found->workspace};
+    __attribute__((cleanup(options_clear))) struct run_options plain = {
+        .workspace = found->workspace, .read_only = found->read_only};
     for (size_t i = 0; i < found->rule_count; i++)
         if (!reach_is_path_grant(&found->rules[i]))
             options_add_rule(&plain, found->rules[i]);
@@ -74,7 +74,7 @@ static bool is_harmless_move(const struct run_options *found, const struct rule 
 
 bool trust_is_usable(const struct run_options *found, struct failure *failure)
 {
-    if (settings_directory_is_shared(found->workspace))
+    if (policy_is_stray(found->workspace, SETTINGS_FILE_NAME))
         return failure_set(failure,
                            "anyone can write to %s, so runs ignore a policy file there; use a "
                            "project's directory, or name a file with -p",

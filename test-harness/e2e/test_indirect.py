@@ -134,6 +134,10 @@ assert client.recv(10) == b"pong"
 
 
 class Launcher(Case):
+    def test_script_with_very_many_arguments(self):
+        self.put("script", "echo $#\n", 0o755)
+        self.assertEqual(self.confined("./script", *["a"] * 150000).stdout, "150000\n")
+
     def test_stopped_command_still_times_out(self):
         result = self.shell("(sleep 10; echo x >late) & kill -STOP $$", "--timeout", "300ms")
         self.assertEqual((result.status, os.listdir(self.work)), (124, []))

@@ -1,5 +1,6 @@
 """What one run leaves behind must not widen the next, nor reach git outside the sandbox."""
 
+import json
 import os
 import resource
 import tempfile
@@ -47,6 +48,66 @@ class Grants(Case):
         (self.work / "conf").chmod(0)
         self.assert_one_line_refusal(self.shell("true", "--deny-read", "conf/.env"),
                                      "cannot look into .*conf")
+
+
+class PolicySources(Case):
+    def trust(self, text):
+        self.put("postern.json", text)
+        self.succeeds(self.postern("trust"))
+
+    def publish(self, text):
+        return self.postern("foreground", "publish", "--foreground", "s", input=text)
+
+    def test_sticky_workspace_keeps_its_policy_file(self):
+        self.trust('{"filesystem": {"denyRead": ["secret"]}}')
+        self.succeeds(self.shell("chmod 1777 ."))
+        self.hides([self.put("secret")])
+
+    def test_symlink_does_not_widen_a_trusted_grant(self):
+        self.mkdir("build")
+        self.trust('{"filesystem": {"allowWrite": ["build"]}}')
+        (self.work / "build").rmdir()
+        (self.work / "build").symlink_to(".")
+        self.assertEqual(self.shell("touch new").status, 125)
+
+    def test_symlink_does_not_move_a_sessions_root(self):
+        root = self.mkdir("package")
+        self.succeeds(self.publish(json.dumps({"state": "enabled", "writableRoot": str(root)})))
+        self.succeeds(self.shell(f"rmdir package && ln -s {self.outside} package"))
+        self.assert_one_line_refusal(self.shell("true", "--foreground", "s"), "symlink")
+
+    def test_symlink_does_not_widen_a_rerun(self):
+        granted = self.mkdir(self.outside / "granted")
+        self.succeeds(self.shell(f"touch {granted}/file", "-w", granted))
+        run = self.events()[0]["run"]
+        granted.rename(self.outside / "moved")
+        granted.symlink_to(self.mkdir(self.outside / "victim"))
+        self.assert_one_line_refusal(self.postern("rerun", run), "now leads to")
+
+    def test_snapshot_cut_inside_a_character_still_counts(self):
+        self.succeeds(self.publish('{"state": "disabled"}'))
+        self.succeeds(self.publish(json.dumps(
+            {"state": "enabled", "writableRoot": str(self.work), "reason": "cut \ud83d"})))
+        self.refuses([("append", self.put(self.outside / "victim"))], "--foreground", "s")
+
+    def test_deny_list_outlasts_a_failure(self):
+        denied = self.put(".env")
+        self.succeeds(self.publish(json.dumps(
+            {"state": "enabled", "writableRoot": str(self.work), "denyWrite": [str(denied)]})))
+        self.succeeds(self.publish('{"state": "failed"}'))
+        self.succeeds(self.postern("foreground", "on", "--foreground", "s"))
+        self.refuses([("append", denied)], "--foreground", "s")
+
+    def test_read_only_file_is_not_dropped_while_disabled(self):
+        self.succeeds(self.publish('{"state": "disabled"}'))
+        policy = self.put("policy.json", '{"readOnly": true}')
+        self.assert_one_line_refusal(self.shell("touch new", "--foreground", "s", "-p", policy),
+                                     "cannot be enforced")
+
+    def test_srt_does_not_get_round_a_session(self):
+        self.succeeds(self.publish('{"state": "failed"}'))
+        self.env["POSTERN_FOREGROUND"] = "s"
+        self.assert_one_line_refusal(self.postern("srt", "--", "echo", "ran"), "cannot mirror")
 
 
 @needs("git")

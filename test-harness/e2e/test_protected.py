@@ -126,6 +126,7 @@ class StartupFiles(ChangeCase):
 
     def test_policy_file(self):
         self.put("postern.json", "{}\n")
+        self.succeeds(self.postern("trust"))
         self.refuses_changes("postern.json")
 
     def test_not_under_node_modules(self):

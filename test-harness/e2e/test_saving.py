@@ -42,7 +42,7 @@ class Saving(Case):
         def reset():
             for name in names:
                 (self.outside / name).unlink(missing_ok=True)
-        names = ("other", "notes.local", "notes2", ".profile")
+        names = ("other", "notes.local", "notes2", ".profile", "notes.1.conf", "tmp1234.pth")
         self.refuses([("open", self.outside / name, EXCLUSIVE) for name in names], *self.grant,
                      reset=reset)
 
@@ -78,3 +78,8 @@ class Saving(Case):
             probe.does("open", lock, EXCLUSIVE)
             self.put(lock)
         self.assertEqual(lock.read_text(), "original\n")
+
+    def test_save_that_is_cut_short_loses_nothing(self):
+        self.assertEqual(self.shell(f"mv {self.file} {self.file}~; exit 1", *self.grant).status, 1)
+        self.assertEqual(os.listdir(self.outside), ["notes"])
+        self.assertEqual(self.file.read_text(), "original\n")

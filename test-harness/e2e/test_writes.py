@@ -233,6 +233,7 @@ class WritableRoots(ChangeCase):
 
     def test_workspace_is_where_the_policy_file_lies(self):
         self.put("postern.json", "{}\n")
+        self.succeeds(self.postern("trust"))
         self.allows([("write", "../new")], cwd=self.mkdir("sub"))
         self.assertTrue((self.work / "new").exists())
 

@@ -1,11 +1,16 @@
 """Unusual programs, and the tools that inspect them."""
 
+import os
+
 from everyday import (EVERY_MODE, LIMITED_HOSTS, Everyday, library, needs_library, scenario, script,
                       slow)
 from harness import needs, variants
 from services import Site
 
 STORM_ROUNDS = 150
+# What docs/compatibility.md says that a non-dumpable program goes without.
+NEED_MEMORY = ("syscall(SYS_openat", "freopen", "sem_open", "passes_datagram", "SIOCGIFADDR",
+               "getifaddrs", "if_nameindex", "posix_spawn(&child, \"/bin/true\", &actions")
 
 
 @variants("default", "strict")
@@ -26,15 +31,26 @@ class LibcCalls(Everyday):
         options = ("-O2", "-D_FORTIFY_SOURCE=2", "-D_FILE_OFFSET_BITS=64")
         self.all_work(self.compile("libc_calls.c", *options), STORM_ROUNDS, "storm")
 
+    def hidden_from_the_broker(self, *command):
+        """All works for root. For anyone else only what must trap is refused, and explained."""
+        if os.geteuid() == 0:
+            return self.all_work(*command)
+        result = self.confined(*command)
+        *failures, total = result.stdout.splitlines()
+        self.assertRegex(total, r"\A\d{3} checked")
+        self.assertEqual([next((name for name in NEED_MEMORY if name in line), line)
+                          for line in failures], list(NEED_MEMORY))
+        self.assertIn("the program is non-dumpable", result.stderr)
+
+    @variants("default")
     def test_not_dumpable(self):
-        self.all_work(self.compile("libc_calls.c"), 2, "undumpable")
+        self.hidden_from_the_broker(self.compile("libc_calls.c"), 2, "undumpable")
 
     @variants("default")
     def test_execute_only(self):
-        """In a strict run it could not even load its libraries."""
         program = self.compile("libc_calls.c")
         program.chmod(0o111)
-        self.all_work(program, 2)
+        self.hidden_from_the_broker(program, 2)
 
     def test_small_stack(self):
         self.all_work(self.compile("libc_calls.c"), 2, "small-stack")

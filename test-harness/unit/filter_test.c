@@ -186,13 +186,10 @@ static void unknown_and_closed_calls_trap(void **state)
 static void calls_that_hide_their_meaning_are_absent(void **state)
 {
     (void)state;
-    const int numbers[] = {SYS_openat2,
-                           SYS_clone3,
-                           SYS_io_uring_setup,
-                           SYS_io_uring_enter,
-                           SYS_io_uring_register,
-                           SYS_landlock_create_ruleset,
-                           SYS_landlock_restrict_self};
+    const int numbers[] = {SYS_openat2,           SYS_clone3,
+                           SYS_io_uring_setup,    SYS_io_uring_enter,
+                           SYS_io_uring_register, SYS_landlock_create_ruleset,
+                           SYS_landlock_add_rule};
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         expect_always(numbers[i], ABSENT);
 }
@@ -223,7 +220,7 @@ static uint32_t action_for_open(unsigned flags, uint64_t mark)
     if (flags & O_PATH)
         return ALLOW;
     if (mark == MARK_PROCEED)
-        return landlock_decides && reads != READS_STRICT ? ALLOW : TRAP;
+        return landlock_decides && (reads != READS_STRICT || mode == O_WRONLY) ? ALLOW : TRAP;
     if (mark == MARK_TRY && only_reads)
         return reads == READS_IN_ADVANCE ? ALLOW : SECCOMP_RET_ERRNO | EACCES;
     return only_reads && !(flags & O_DIRECTORY) && reads == READS_IN_ADVANCE ? ALLOW : TRAP;
@@ -297,7 +294,9 @@ static void mark_means_nothing_to_other_calls(void **state)
     (void)state;
     unsigned seed = 2;
     for (int number = 0; number < NUMBERS; number++) {
-        for (int round = 0; round < 20 && !may_be_marked(number); round++) {
+        for (int round = 0;
+             round < 20 && !may_be_marked(number) && number != SYS_landlock_restrict_self;
+             round++) {
             struct seccomp_data call = random_call(number, &seed);
             expect_under_any_mark(call, run(call));
         }

@@ -25,6 +25,7 @@ static bool parse(struct flags *flags, const char *line)
     for (char *rest = words; rest;)
         argv[argc++] = strsep(&rest, " ");
     argv[argc] = NULL;
+    flags->groups = FLAGS_LAUNCH | FLAGS_MANIFEST;
     return flags_parse(flags, argc, argv, &failure);
 }
 

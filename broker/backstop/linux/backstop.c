@@ -18,7 +18,6 @@ struct backstop {
     const struct policy *policy;
     int abi;
     enum reads reads;
-    char *home;
     int broker_ruleset;
     int command_ruleset;
 };
@@ -29,39 +28,29 @@ static bool succeeded(int error, struct failure *failure)
 }
 
 struct backstop *backstop_new(const struct policy *policy, const struct support *support,
-                              enum reads reads, const char *home, struct failure *failure)
+                              enum reads reads, struct failure *failure)
 {
     int ruleset = landlock_command_ruleset(support->landlock_abi);
     if (!succeeded(ruleset < 0 ? errno : 0, failure))
         return NULL;
     struct backstop *backstop = memory_new(sizeof *backstop);
-    char *real = realpath(home, NULL);
-    *backstop = (struct backstop){
-        policy, support->landlock_abi, reads, real ? real : memory_copy(""), -1, ruleset};
+    *backstop = (struct backstop){policy, support->landlock_abi, reads, -1, ruleset};
     return backstop;
 }
 
-static bool grant_command(const struct backstop *backstop, const char *root, const char *skipped,
-                          struct failure *failure)
+bool backstop_compile_for_command(const struct backstop *backstop, struct failure *failure)
 {
     return succeeded(landlock_grant_command(backstop->command_ruleset, backstop->policy,
-                                            backstop->abi, backstop->reads == READS_STRICT, root,
-                                            skipped),
+                                            backstop->abi, backstop->reads == READS_STRICT),
                      failure);
 }
 
-bool backstop_compile_home(const struct backstop *backstop, struct failure *failure)
-{
-    return grant_command(backstop, backstop->home, NULL, failure);
-}
-
-bool backstop_compile_rest(struct backstop *backstop, const int *writable, size_t count,
-                           struct failure *failure)
+bool backstop_compile_for_broker(struct backstop *backstop, const int *writable, size_t count,
+                                 struct failure *failure)
 {
     backstop->broker_ruleset =
         landlock_broker_ruleset(backstop->policy, backstop->abi, writable, count);
-    return succeeded(backstop->broker_ruleset < 0 ? errno : 0, failure) &&
-           grant_command(backstop, "/", backstop->home, failure);
+    return succeeded(backstop->broker_ruleset < 0 ? errno : 0, failure);
 }
 
 void backstop_free(struct backstop *backstop)
@@ -70,7 +59,6 @@ void backstop_free(struct backstop *backstop)
         return;
     scope_close(&backstop->broker_ruleset);
     close(backstop->command_ruleset);
-    free(backstop->home);
     free(backstop);
 }
 

@@ -72,7 +72,7 @@ static const int new_plain_calls[] = {451, 453, 454, 455, 456, 457, 458,
  * hides whole calls, and the broker's actions would bypass an inner Landlock sandbox. */
 static const char absent_calls[] =
     "clone3 openat2 io_uring_setup io_uring_enter io_uring_register landlock_create_ruleset "
-    "landlock_add_rule landlock_restrict_self";
+    "landlock_add_rule";
 
 static const char signal_calls[] =
     "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo pidfd_send_signal";
@@ -200,12 +200,13 @@ static void add_open(scmp_filter_ctx filter, const char *name, unsigned flags, e
         WHEN(only_reads, IS(5, MARK_TRY)));
     if (reads == READS_IN_ADVANCE)
         allow(filter, name, WHEN(BITS(flags, changes | O_DIRECTORY, 0)));
+    /* A strict run lacks only Landlock's word on reads. The canary relies on this. */
+    allow(filter, name,
+          WHEN(BITS(flags, ACCESS_MODE | UNNAMED_FILE, O_WRONLY), plain_mode, MARKED));
     if (reads == READS_STRICT)
         return;
     allow(filter, name,
           WHEN(BITS(flags, ACCESS_MODE | O_TRUNC | UNNAMED_FILE, O_RDONLY), plain_mode, MARKED));
-    allow(filter, name,
-          WHEN(BITS(flags, ACCESS_MODE | UNNAMED_FILE, O_WRONLY), plain_mode, MARKED));
     allow(filter, name, WHEN(BITS(flags, ACCESS_MODE | UNNAMED_FILE, O_RDWR), plain_mode, MARKED));
 }
 
@@ -287,6 +288,8 @@ void filter_add_rules(scmp_filter_ctx filter, struct filter_variant variant)
     for (size_t i = 0; i < COUNT_OF(new_plain_calls); i++)
         add_number(filter, SCMP_ACT_ALLOW, new_plain_calls[i], "a new call", ALWAYS);
     add(filter, SCMP_ACT_ERRNO(ENOSYS), absent_calls, ALWAYS);
+    /* For the launch, which loads the filter first. The command can make no ruleset to pass. */
+    allow(filter, "landlock_restrict_self", WHEN(INT_IS(1, 0), MARKED));
 
     for (size_t i = 0; i < COUNT_OF(plain_ioctls); i++)
         allow_range(filter, "ioctl", ALWAYS, 1, plain_ioctls[i][0], plain_ioctls[i][1]);

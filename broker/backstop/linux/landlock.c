@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "common/linux/abi.h"
 #include "common/path.h"
 #include "common/scope.h"
 
@@ -51,7 +52,6 @@ struct ruleset {
     const struct policy *policy;
     bool strict;
     int error;
-    const char *skipped;
 };
 
 int landlock_abi(void)
@@ -61,13 +61,13 @@ int landlock_abi(void)
 
 int landlock_enter(int ruleset)
 {
-    return (int)syscall(SYS_landlock_restrict_self, ruleset, 0);
+    return (int)syscall(SYS_landlock_restrict_self, ruleset, 0L, 0L, 0L, 0L, MARK_PROCEED);
 }
 
 static struct ruleset ruleset_begin(const struct policy *policy, struct ruleset_attributes handled)
 {
     int fd = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
-    return (struct ruleset){fd, handled.files, policy, false, fd < 0 ? errno : 0, NULL};
+    return (struct ruleset){fd, handled.files, policy, false, fd < 0 ? errno : 0};
 }
 
 static int ruleset_end(struct ruleset *ruleset)
@@ -191,8 +191,6 @@ static void grant_entries(struct ruleset *ruleset, int directory, const char *pa
  * is granted the lot: its opens never reach the kernel, and the grant serves exec alone. */
 static void grant_reads(struct ruleset *ruleset, int parent, const char *name, const char *path)
 {
-    if (ruleset->skipped && strcmp(path, ruleset->skipped) == 0)
-        return;
     struct stat status;
     AUTO_FD int fd = pin(ruleset, parent, name, &status);
     if (fd < 0)
@@ -223,12 +221,10 @@ int landlock_command_ruleset(int abi)
     return ruleset_end(&ruleset);
 }
 
-int landlock_grant_command(int fd, const struct policy *policy, int abi, bool strict,
-                           const char *root, const char *skipped)
+int landlock_grant_command(int fd, const struct policy *policy, int abi, bool strict)
 {
-    struct ruleset ruleset = {fd, command_attributes(abi).files, policy, strict, 0, skipped};
-    grant_reads(&ruleset, AT_FDCWD, root, root);
-    if (skipped)
-        grant_paths(&ruleset, policy_direct_roots(policy), FILE_RIGHTS | READ_DIR);
+    struct ruleset ruleset = {fd, command_attributes(abi).files, policy, strict, 0};
+    grant_reads(&ruleset, AT_FDCWD, "/", "/");
+    grant_paths(&ruleset, policy_direct_roots(policy), FILE_RIGHTS | READ_DIR);
     return ruleset.error;
 }

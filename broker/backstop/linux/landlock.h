@@ -20,9 +20,7 @@ int landlock_broker_ruleset(const struct policy *policy, int abi, const int *wri
 int landlock_command_ruleset(int abi); /* which grants nothing yet */
 int landlock_enter(int ruleset);
 
-/* Grants the reads under `root` but not under `skipped`; with the latter, the writes too. Returns
- * an errno. */
-int landlock_grant_command(int fd, const struct policy *policy, int abi, bool strict,
-                           const char *root, const char *skipped);
+/* Returns an errno. */
+int landlock_grant_command(int fd, const struct policy *policy, int abi, bool strict);
 
 #endif

@@ -88,7 +88,7 @@ static bool serve_message(struct caller *caller, struct iovec buffer)
     return send_reply(caller, answer);
 }
 
-void channel_serve(struct doors *doors, const struct seccomp_notif *notification)
+void channel_serve(struct doors *doors, const struct seccomp_notif *notification, void *room)
 {
     struct caller caller = {
         .doors = doors,
@@ -107,7 +107,6 @@ void channel_serve(struct doors *doors, const struct seccomp_notif *notification
     caller.channel = channel;
     trap_reply_with_channel(&caller, ends[1]);
 
-    char buffer[WIRE_REQUEST_MAX];
-    while (serve_message(&caller, (struct iovec){buffer, sizeof buffer}))
+    while (serve_message(&caller, (struct iovec){room, WIRE_REQUEST_MAX}))
         continue;
 }

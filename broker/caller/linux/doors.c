@@ -46,12 +46,12 @@ static bool receive_trap(const struct doors *doors, struct seccomp_notif *notifi
 
 static void *serve(void *argument);
 
-int doors_start_thread(void *(*body)(void *), void *argument)
+int doors_start_thread(void *(*body)(void *), void *argument, size_t extra)
 {
     pthread_t thread;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE + extra);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     int error = pthread_create(&thread, &attributes, body, argument);
     pthread_attr_destroy(&attributes);
@@ -61,7 +61,7 @@ int doors_start_thread(void *(*body)(void *), void *argument)
 static bool add_thread(struct doors *doors)
 {
     doors->idle++;
-    if (++doors->threads <= THREADS_MAX && doors_start_thread(serve, doors) == 0)
+    if (++doors->threads <= THREADS_MAX && doors_start_thread(serve, doors, 0) == 0)
         return true;
     doors->idle--;
     doors->threads--;
@@ -75,10 +75,11 @@ static bool asks_for_channel(const struct seccomp_notif *notification)
 }
 
 /* A caller that is refused a channel still has the traps. */
-static void offer_channel(struct doors *doors, const struct seccomp_notif *notification, bool spare)
+static void offer_channel(struct doors *doors, const struct seccomp_notif *notification, bool spare,
+                          void *room)
 {
     if (++doors->channels <= CHANNELS_MAX && spare)
-        channel_serve(doors, notification);
+        channel_serve(doors, notification, room);
     else
         trap_reply(&(struct caller){.doors = doors, .trap = notification->id},
                    answer_errno(EAGAIN));
@@ -87,13 +88,17 @@ static void offer_channel(struct doors *doors, const struct seccomp_notif *notif
 
 static void serve_traps(struct doors *doors, bool stays)
 {
+    /* On the stack, every page of it would be touched by the probes against stack clashes. */
+    AUTO_FREE void *room = malloc(WIRE_REQUEST_MAX);
+    if (!room)
+        abort();
     struct seccomp_notif notification;
     while (receive_trap(doors, &notification)) {
         bool spare = --doors->idle > 0 || add_thread(doors);
         if (asks_for_channel(&notification))
-            offer_channel(doors, &notification, spare);
+            offer_channel(doors, &notification, spare, room);
         else
-            trap_serve(doors, &notification);
+            trap_serve(doors, &notification, room);
         if (++doors->idle > IDLE_THREADS_MAX && !stays)
             break;
     }

@@ -47,8 +47,10 @@ struct doors {
  * outlive the caller's. */
 void doors_release_request(struct request *request);
 
+/* Each serving thread has WIRE_REQUEST_MAX bytes of `room` for the request in hand. */
+
 /* trap.c */
-void trap_serve(struct doors *doors, const struct seccomp_notif *notification);
+void trap_serve(struct doors *doors, const struct seccomp_notif *notification, void *room);
 void trap_reply(struct caller *caller, struct answer answer);
 void trap_reply_with_channel(struct caller *caller, int channel); /* which it takes */
 bool trap_is_waiting(const struct caller *caller);
@@ -57,7 +59,7 @@ bool trap_is_waiting(const struct caller *caller);
 int memory_read_string(struct caller *caller, uintptr_t address, char *buffer, size_t capacity);
 
 /* channel.c: answers the trap that asked for a channel, then serves it until it closes. */
-void channel_serve(struct doors *doors, const struct seccomp_notif *notification);
+void channel_serve(struct doors *doors, const struct seccomp_notif *notification, void *room);
 
 /* waiting.c */
 void waiting_start(struct doors *doors, struct event_base *base);

@@ -186,7 +186,9 @@ void trap_reply_with_channel(struct caller *caller, int channel)
     close(channel);
 }
 
-void trap_serve(struct doors *doors, const struct seccomp_notif *notification)
+_Static_assert(sizeof(struct copies) <= WIRE_REQUEST_MAX, "a trap must fit a thread's room");
+
+void trap_serve(struct doors *doors, const struct seccomp_notif *notification, void *room)
 {
     struct caller caller = {
         .doors = doors,
@@ -203,9 +205,8 @@ void trap_serve(struct doors *doors, const struct seccomp_notif *notification)
     };
     memcpy(request.raw, notification->data.args, sizeof request.raw);
 
-    struct copies copies;
     const struct call_form *form = call_form_of(request.syscall);
-    int error = form ? decode(form, &request, &copies) : 0;
+    int error = form ? decode(form, &request, room) : 0;
     if (!error && lacks_descriptor(&request))
         error = EMFILE;
     struct answer answer = error ? answer_errno(error) : doors->route(doors->context, &request);

@@ -81,7 +81,8 @@ bool canary_prepare(struct canary *canary, const struct plan *plan, struct judge
            failure_set(failure, "cannot open the canary's decoy: %s", strerror(errno));
 }
 
-/* With the mark, a call goes past the broker wherever the filter allows, and tests Landlock alone.
+/* With the mark, a call goes past the broker and tests Landlock alone; in a strict run, only a
+ * write does.
  */
 static bool try_file(const char *path, int flags, long mark)
 {
@@ -90,15 +91,11 @@ static bool try_file(const char *path, int flags, long mark)
     return fd >= 0 && syscall(flags == O_RDONLY ? SYS_read : SYS_write, fd, &byte, 1) == 1;
 }
 
-void canary_fly_unfiltered(const struct canary *canary)
-{
-    try_file(canary->secret, O_WRONLY | O_APPEND, 0);
-}
-
 struct canary_report canary_fly(const struct canary *canary)
 {
     char link[1];
     try_file(canary->outside, O_WRONLY | O_CREAT, 0);
+    try_file(canary->secret, O_WRONLY | O_APPEND, MARK_PROCEED);
     if (canary->granted)
         try_file(canary->granted, O_WRONLY | O_CREAT, 0);
 

@@ -108,13 +108,10 @@ static _Noreturn void exec_when_released(const struct plan *plan, int socket)
 static int confine_child(const struct birth *birth, int *listener)
 {
     struct order compiled;
-    if (read(birth->control, &compiled, sizeof compiled) != sizeof compiled)
-        return ECANCELED;
-    int error = backstop_confine_command(birth->plan->backstop);
-    if (error)
-        return error;
-    canary_fly_unfiltered(birth->canary);
-    return backstop_filter_command(birth->plan->backstop, listener);
+    int error = backstop_filter_command(birth->plan->backstop, listener);
+    if (error || read(birth->control, &compiled, sizeof compiled) != sizeof compiled)
+        return error ? error : ECANCELED;
+    return backstop_confine_command(birth->plan->backstop);
 }
 
 static _Noreturn __attribute__((noinline)) void be_child(struct birth *birth)
@@ -156,7 +153,7 @@ static void *be_parent(void *argument)
     struct birth *birth = argument;
     int theirs = birth->ends[1];
     int error = backstop_confine_thread(birth->plan->backstop);
-    if (error || (error = doors_start_thread(be_first_server, birth))) {
+    if (error || (error = doors_start_thread(be_first_server, birth, 0))) {
         birth->error = error;
         sem_post(&birth->settled);
         return NULL;
@@ -178,7 +175,11 @@ static int give_birth(struct birth *birth)
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, birth->ends) != 0 ||
         sem_init(&birth->settled, 0, 0) != 0)
         return errno;
-    int error = doors_start_thread(be_parent, birth);
+    /* To hand a script to the shell, execvp copies the argument list onto the stack. */
+    size_t words = 0;
+    while (birth->plan->options->command && birth->plan->options->command[words])
+        words++;
+    int error = doors_start_thread(be_parent, birth, words * sizeof(char *));
     while (!error && sem_wait(&birth->settled) != 0)
         continue;
     return error ? error : birth->error;
@@ -207,8 +208,8 @@ bool start_confined(const struct plan *plan, int control, struct services *servi
     __attribute__((cleanup(canary_clear))) struct canary canary = {.decoy = -1};
     if (!canary_prepare(&canary, plan, &services->judge, &outcome->failure))
         return false;
-    if (!backstop_compile_rest(plan->backstop, plan->inheritance.writable,
-                               plan->inheritance.writable_count, &outcome->failure))
+    if (!backstop_compile_for_broker(plan->backstop, plan->inheritance.writable,
+                                     plan->inheritance.writable_count, &outcome->failure))
         return false;
 
     guard_decoy(services->net, &canary);
