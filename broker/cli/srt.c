@@ -85,7 +85,7 @@ static int srt_main(int argc, char **argv)
 {
     (void)argc;
     __attribute__((cleanup(srt_arguments_clear))) struct srt_arguments arguments = {0};
-    struct failure failure;
+    struct failure failure = {0};
     if (!srt_parse(&arguments, argv + 1, &failure))
         return cli_refuse("%s", failure.message);
     if (arguments.version) {

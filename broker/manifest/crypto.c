@@ -7,18 +7,27 @@
 #include "common/memory.h"
 #include "common/scope.h"
 
-#define FUNCTIONS(X)                                                                  \
-    X(BIO_free)                                                                       \
-    X(BIO_new_mem_buf)                                                                \
-    X(EVP_Digest) X(EVP_DigestSign) X(EVP_DigestSignInit) X(EVP_DigestVerify)         \
-        X(EVP_DigestVerifyInit) X(EVP_MD_CTX_free) X(EVP_MD_CTX_new) X(EVP_PKEY_free) \
-            X(EVP_PKEY_is_a) X(EVP_sha256) X(PEM_read_bio_PUBKEY) X(PEM_read_bio_PrivateKey)
+#define FUNCTIONS(X)         \
+    X(BIO_free);             \
+    X(BIO_new_mem_buf);      \
+    X(EVP_Digest);           \
+    X(EVP_DigestSign);       \
+    X(EVP_DigestSignInit);   \
+    X(EVP_DigestVerify);     \
+    X(EVP_DigestVerifyInit); \
+    X(EVP_MD_CTX_free);      \
+    X(EVP_MD_CTX_new);       \
+    X(EVP_PKEY_free);        \
+    X(EVP_PKEY_is_a);        \
+    X(EVP_sha256);           \
+    X(PEM_read_bio_PUBKEY);  \
+    X(PEM_read_bio_PrivateKey)
 /* NOLINTNEXTLINE(bugprone-macro-parentheses) */
-#define DECLARE(name) __typeof__(name) *name;
-#define BIND(name) library.name = find(handle, #name, &complete);
+#define DECLARE(name) __typeof__(name) *name
+#define BIND(name) library.name = find(handle, #name, &complete)
 
 static struct {
-    FUNCTIONS(DECLARE)
+    FUNCTIONS(DECLARE);
     bool ready;
 } library;
 
@@ -42,7 +51,7 @@ static bool load(struct failure *failure)
     if (!handle)
         return failure_set(failure, "manifests need OpenSSL: %s", dlerror());
     bool complete = true;
-    FUNCTIONS(BIND)
+    FUNCTIONS(BIND);
     library.ready = complete;
     return complete || failure_set(failure, "%s lacks a function that manifests need", name);
 }

@@ -64,41 +64,6 @@ static void add_variables(struct run_options *options)
     }
 }
 
-static void deny_local_port(struct run_options *options, struct rule rule)
-{
-    static const char *const local[] = {"localhost", "169.254.0.0/16", "[fe80::]/10"};
-    const char *port = rule.value + 1;
-    for (size_t i = 0; i < COUNT_OF(local); i++) {
-        AUTO_FREE char *value = memory_format("%s%s", local[i], port);
-        rule.value = value;
-        options_add_rule(options, rule);
-    }
-}
-
-static void drop_allowed_hosts(struct run_options *options)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < options->rule_count; i++)
-        if (options->rules[i].kind != RULE_ALLOW_HOST)
-            options->rules[kept++] = options->rules[i];
-    options->rule_count = kept;
-}
-
-/* sandbox-runtime's `*` takes in loopback and link-local addresses, and postern's does not. To deny
- * all of localhost would cut the run off from its own listeners, so the grants go instead. */
-static void widen_denied_stars(struct run_options *options)
-{
-    bool denies_all = false;
-    for (size_t i = 0, count = options->rule_count; i < count; i++) {
-        struct rule rule = options->rules[i];
-        denies_all |= rule.kind == RULE_DENY_HOST && strcmp(rule.value, "*") == 0;
-        if (rule.kind == RULE_DENY_HOST && strncmp(rule.value, "*:", 2) == 0)
-            deny_local_port(options, rule);
-    }
-    if (denies_all)
-        drop_allowed_hosts(options);
-}
-
 static bool take_depth(const struct source_file *source, unsigned *depth, struct failure *failure)
 {
     AUTO_DOCUMENT struct document document = {.name = source->path, .failure = failure};
@@ -132,7 +97,7 @@ static bool load_file(struct run_options *options, const char *path, unsigned *d
         !take_depth(&options->sources[0], depth, failure))
         return false;
     hide_what_was_protected(options);
-    widen_denied_stars(options);
+    srt_widen_denied_stars(options);
     bool grants = false;
     for (size_t i = 0; i < options->rule_count; i++)
         grants |= options->rules[i].kind == RULE_ALLOW_WRITE;
@@ -170,7 +135,7 @@ bool srt_load(struct run_options *options, const char *settings, struct failure 
     add(options, RULE_PROTECT, "the default settings file", usual);
     add_usual_grants(options, home);
     srt_protect(options, depth);
-    return true;
+    return srt_bar_addresses(options, failure);
 }
 
 bool srt_load_update(struct run_options *update, const char *line, size_t size,
@@ -178,7 +143,7 @@ bool srt_load_update(struct run_options *update, const char *line, size_t size,
 {
     if (!settings_load_bytes(update, "--control-fd", line, size, "/", failure))
         return false;
-    widen_denied_stars(update);
+    srt_widen_denied_stars(update);
     struct policy *trial = policy_new("/");
     policy_use_defaults(trial, DEFAULTS_SRT);
     bool valid = true;

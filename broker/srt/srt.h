@@ -31,6 +31,11 @@ bool srt_load(struct run_options *options, const char *settings, struct failure 
 bool srt_load_update(struct run_options *update, const char *line, size_t size,
                      struct failure *failure);
 
+/* hosts.c */
+void srt_widen_denied_stars(struct run_options *options);
+/* No name may lead to one of this machine's addresses, or to a metadata service. */
+bool srt_bar_addresses(struct run_options *options, struct failure *failure);
+
 /* protect.c. The names that are never writable: in the workspace whether they exist or not, and
  * those that exist down to `depth` levels. */
 void srt_protect(struct run_options *options, unsigned depth);

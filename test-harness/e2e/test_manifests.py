@@ -96,7 +96,7 @@ class Running(Planned):
     def test_libcrypto_is_not_linked(self):
         self.env["LD_TRACE_LOADED_OBJECTS"] = "1"
         libraries = self.succeeds(self.postern()).stdout
-        self.assertIn("libjansson", libraries)
+        self.assertIn("libc.so", libraries)
         self.assertNotIn("libcrypto", libraries)
 
 

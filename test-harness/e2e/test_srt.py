@@ -4,6 +4,7 @@ import json
 import os
 
 from harness import Case, Probe, needs, wait_until
+from networks import FAR, HERE, PrivateNetworkCase
 from servers import StreamServer
 
 
@@ -126,6 +127,24 @@ class Defaults(Srt):
         self.env.update(CLAUDE_TMPDIR="/older", CLAUDE_CODE_TMPDIR=str(self.outside))
         self.assertEqual(self.shell("echo $TMPDIR").stdout, f"{self.outside}\n")
         self.refuses([("write", self.outside / "new")])
+
+
+class Names(Srt, PrivateNetworkCase):
+    def test_no_name_leads_to_this_machine(self):
+        near = StreamServer(HERE)
+        with self.far():
+            far = StreamServer(FAR)
+        self.dns.records.update({"near.a.test": [HERE], "far.a.test": [FAR]})
+        script = "import socket, sys; socket.create_connection(sys.argv[1:])"
+
+        def reaches(name, server, *allowed):
+            flags = self.settings(network={"allowedDomains": ["*.a.test", *allowed]})
+            self.confined("python3", "-c", script, name, server.port, flags=flags)
+            return server.arrivals()
+
+        self.assertEqual(reaches("far.a.test", far), 1)
+        self.assertEqual(reaches("near.a.test", near), 0)
+        self.assertEqual(reaches("near.a.test", near, near.endpoint), 1)
 
 
 class Control(Srt):
