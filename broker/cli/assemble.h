@@ -23,6 +23,8 @@ bool assemble_settings(struct flags *flags, bool discover, struct failure *failu
 bool assemble_sources(struct flags *flags, struct failure *failure);
 /* For --allow-unsandboxed: makes the run unconfined if, and only if, there is no backstop. */
 void assemble_opt_out(struct run_options *options);
+/* For stored options: an opt-out holds only while the machine still has no backstop. */
+void assemble_opt_out_again(struct run_options *options);
 /* Holds the files, the flags and the machine against --manifest, and takes its policy. */
 bool assemble_manifest(struct flags *flags, struct failure *failure);
 

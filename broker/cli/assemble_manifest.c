@@ -1,18 +1,21 @@
 /* --manifest and --allow-unsandboxed. */
 #include "broker/cli/assemble.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
 #include "broker/foreground/foreground.h"
 #include "broker/manifest/manifest.h"
 #include "common/scope.h"
 
+static const char OPT_OUT[] = "--allow-unsandboxed, and ";
+
 /* With any other obstacle the run stays confined, and its launch is refused as it always is. */
 static void opt_out(struct run_options *options, const struct machine *machine)
 {
     if (machine->shortfall && !options->unconfined)
-        options->unconfined = options_keep(
-            options, memory_format("--allow-unsandboxed, and %s", machine->shortfall->detail));
+        options->unconfined =
+            options_keep(options, memory_format("%s%s", OPT_OUT, machine->shortfall->detail));
 }
 
 void assemble_opt_out(struct run_options *options)
@@ -21,6 +24,14 @@ void assemble_opt_out(struct run_options *options)
     struct failure ignored;
     if (!options->unconfined && machine_examine(&machine, true, &ignored) == 0)
         opt_out(options, &machine);
+}
+
+void assemble_opt_out_again(struct run_options *options)
+{
+    if (!options->unconfined || strncmp(options->unconfined, OPT_OUT, sizeof OPT_OUT - 1) != 0)
+        return;
+    options->unconfined = NULL;
+    assemble_opt_out(options);
 }
 
 static bool has_policy_flags(const struct flags *flags)

@@ -82,9 +82,11 @@ static bool take_flag(struct flags *flags, const struct flag *flag, const char *
         *(bool *)((char *)flags + flag->detail) = true;
         return !attached || failure_set(failure, "%s takes no value", flag->name);
     }
-    if (!attached && (!**next || strcmp(**next, "--") == 0))
+    const char *value = attached ? attached : **next;
+    if (!value || (!attached && strcmp(value, "--") == 0))
         return failure_set(failure, "%s needs a value", flag->name);
-    return apply(flags, flag, attached ? attached : *(*next)++, failure);
+    *next += !attached;
+    return apply(flags, flag, value, failure);
 }
 
 static bool take_long(struct flags *flags, const char *word, char ***next, struct failure *failure)
@@ -120,7 +122,7 @@ bool flags_parse(struct flags *flags, int argc, char **argv, struct failure *fai
 {
     char **next = argv + 1;
     flags->subcommand = argv[0];
-    while (next < argv + argc && (*next)[0] == '-' && (*next)[1]) {
+    while (next < argv + argc && *next && (*next)[0] == '-' && (*next)[1]) {
         const char *word = *next++;
         if (strcmp(word, "--") == 0)
             break;

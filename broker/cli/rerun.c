@@ -21,6 +21,7 @@ static int rerun_main(int argc, char **argv)
     scope_close(&job.fd);
     if (!job_enter(&job, &failure))
         return cli_refuse("%s", failure.message);
+    assemble_opt_out_again(&job.options);
     return detach ? assemble_detach(&job.options, quiet) : assemble_launch(&job.options, quiet);
 }
 

@@ -77,7 +77,8 @@ static struct contact *add_contact(struct stand_in *stand_in, const struct endpo
 static bool listens_to(const struct stand_in *stand_in, const struct endpoint *from)
 {
     struct endpoint peer;
-    return socket_address_endpoint(&stand_in->peer, &peer) != 0 || endpoint_equal(&peer, from);
+    return !stand_in->peer.size || socket_address_endpoint(&stand_in->peer, &peer) != 0 ||
+           endpoint_equal(&peer, from);
 }
 
 /* A server may answer whoever wrote to it. That can be trusted because the run's own packets never
@@ -259,7 +260,9 @@ int stand_in_connect(struct net *net, const struct request *request, const struc
     else if (!dissolves)
         error = connect_ip(net, stand_in, address);
     if (!error)
-        stand_in->peer = dissolves ? (struct socket_address){.size = 0} : *address;
+        stand_in->peer = *address;
+    if (!error && dissolves)
+        stand_in->peer.size = 0;
     return error;
 }
 

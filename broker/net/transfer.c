@@ -122,9 +122,10 @@ static int finish_header(struct caller *caller, uintptr_t header, bool truncated
 {
     int error = caller_write(caller, header + offsetof(struct msghdr, msg_controllen), &(size_t){0},
                              sizeof(size_t));
+    int flags = truncated ? MSG_TRUNC : 0;
     return error ? error
-                 : caller_write(caller, header + offsetof(struct msghdr, msg_flags),
-                                &(int){truncated ? MSG_TRUNC : 0}, sizeof(int));
+                 : caller_write(caller, header + offsetof(struct msghdr, msg_flags), &flags,
+                                sizeof flags);
 }
 
 static long hand_over(const struct request *request, const struct transfer *transfer,

@@ -36,7 +36,9 @@ const char *options_kind_name(enum rule_kind kind)
 
 json_t *options_text_to_json(const char *text)
 {
-    json_t *string = text ? json_string(text) : json_null();
+    if (!text)
+        return json_null();
+    json_t *string = json_string(text);
     if (string)
         return string;
     AUTO_FREE char *hex = memory_new(2 * strlen(text) + 1);

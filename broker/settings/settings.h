@@ -34,7 +34,6 @@ bool settings_load_bytes(struct run_options *options, const char *name, const ch
 
 /* Stores the nearest postern.json in or above the current directory (allocated), or NULL. */
 bool settings_discover(char **found, struct failure *failure);
-/* Whether anyone could have left a file there, as in /tmp. Discovery passes these by. */
 /* As settings_load_file(), for a regular file in a real directory, which becomes the workspace.
  * The result must not be run before trust_check() has passed it. */
 bool settings_load_found(struct run_options *options, const char *path, struct failure *failure);

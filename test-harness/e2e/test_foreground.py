@@ -166,11 +166,16 @@ class Publishing(Session):
         for text, cause in (('{"state": "none"}', "unknown state 'none'"), ("{}", "state"),
                             ("[]", "object"), ("null", "object"), ("{", "JSON"), ("\0", "JSON"),
                             ('{"state": "failed", "state": "disabled"}', "duplicate"),
-                            ("[" * 5000, "JSON"), (" \n", "no snapshot"), ("x" * (5 << 20), "MiB")):
+                            ("[" * 5000, "JSON"), (" \n", "no snapshot")):
             self.assert_one_line_refusal(self.offer(text), cause)
         for path in ("missing", "."):
             self.assert_one_line_refusal(self.postern("foreground", "publish", path), "cannot read")
         self.assertEqual(self.stored.read_bytes(), before)
+
+    def test_oversized_snapshot_blocks(self):
+        self.publish({"state": "disabled"})
+        self.assert_one_line_refusal(self.offer("x" * (5 << 20)), "MiB")
+        self.launch_is_refused("MiB")
 
     def test_malformed_request_for_confinement_blocks(self):
         for key, value in (("writableRoot", "relative"), ("writableRoot", 1), ("denyWrite", "/x"),

@@ -84,6 +84,14 @@ class PolicySources(Case):
         granted.symlink_to(self.mkdir(self.outside / "victim"))
         self.assert_one_line_refusal(self.postern("rerun", run), "now leads to")
 
+    def test_rerun_is_confined_once_it_can_be(self):
+        script = f"touch {self.outside}/file"
+        self.succeeds(self.native(self.helper("limited-host"), "no-landlock",
+                                  *self.run_argv(["sh", "-c", script], ["--allow-unsandboxed"])))
+        (self.outside / "file").unlink()
+        self.assertIn("Permission denied", self.postern("rerun", self.events()[0]["run"]).stderr)
+        self.assertEqual(os.listdir(self.outside), [])
+
     def test_snapshot_cut_inside_a_character_still_counts(self):
         self.succeeds(self.publish('{"state": "disabled"}'))
         self.succeeds(self.publish(json.dumps(

@@ -270,8 +270,8 @@ class Trust(PolicyCase):
         self.assertRegex(self.succeeds(self.postern("trust")).stdout, 'OUTSIDE +"~/out" -> ')
         self.allows([("write", self.outside / "new")])
 
-    def test_a_grant_may_move_within_the_workspace(self):
-        self.trusted({"filesystem": {"allowWrite": ["build"]}})
+    def test_a_grant_may_move_within_a_readable_workspace(self):
+        self.trusted({"filesystem": {"allowRead": ["build"]}})
         (self.work / "build").symlink_to(self.mkdir("build-2"))
         self.allows([("write", "build/new")])
 
@@ -293,8 +293,10 @@ class Trust(PolicyCase):
             self.assert_one_line_refusal(result, "inside a postern run")
         self.asks_for_trust("is not trusted", cwd=self.work / "inner")
 
-    def test_a_shared_directory_is_passed_by(self):
-        self.policy("damaged", "shared/postern.json")
+    def test_someone_elses_file_in_a_shared_directory_is_passed_by(self):
+        if os.geteuid() != 0:
+            self.skipTest("only root can make someone else's file")
+        os.chown(self.policy("damaged", "shared/postern.json"), 1, 1)
         (self.work / "shared").chmod(0o1777)
         mine = self.mkdir("shared/mine")
         self.assertEqual(self.check(cwd=mine)["policy"]["workspace"], str(mine))
