@@ -188,7 +188,7 @@ struct answer net_lookup(struct net *net, const struct request *request)
 static void remember_if_allowed(void *context, const char *name, struct address address)
 {
     struct net *net = context;
-    struct address fixed;
+    struct address fixed = {0};
     if (address_classify(address) <= ADDRESS_PRIVATE &&
         !policy_fixed_addresses(net->judge->policy, name, &fixed, 1) &&
         judge_decide(net->judge, &(struct question){.op = OP_LOOKUP, .name = name}).allowed)
@@ -220,7 +220,7 @@ void names_record(struct net *net, const struct identity *who, const struct endp
     const char *name = recall(net->names, endpoint->address).latest;
     AUTO_FREE char *target = endpoint_text(endpoint, name);
     /* A rule for a name that leads to loopback would not help, unless --add-host gave it. */
-    struct address fixed;
+    struct address fixed = {0};
     bool by_address = name && address_classify(endpoint->address) > ADDRESS_PRIVATE &&
                       strcmp(name, "localhost") != 0 &&
                       !policy_fixed_addresses(net->judge->policy, name, &fixed, 1);

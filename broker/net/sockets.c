@@ -228,7 +228,7 @@ struct answer net_socket_option(struct net *net, const struct request *request)
 /* Only an IP socket can be asked, and programs use a datagram one. */
 struct answer net_interface_address(const struct request *request)
 {
-    struct ifreq interface;
+    struct ifreq interface = {0};
     uintptr_t address = (uintptr_t)request->raw[2];
     int error = caller_read(request->caller, address, &interface, sizeof interface);
     AUTO_FD int probe = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);

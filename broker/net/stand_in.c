@@ -202,7 +202,7 @@ int stand_in_send(struct net *net, const struct request *request, const struct h
 {
     AUTO_REACH struct reach reach = {.pin = -1};
     bool local = held->domain == AF_UNIX && address;
-    int error = local ? local_reach(net, request, SOCK_DGRAM, address, &reach) : 0;
+    int error = address && local ? local_reach(net, request, SOCK_DGRAM, address, &reach) : 0;
     AUTO_LOCK pthread_mutex_t *lock = datagrams_settle(net->datagrams);
     struct stand_in *stand_in = datagrams_find(net->datagrams, held->inode);
     if (error || !stand_in)

@@ -33,7 +33,9 @@ static char *advice_cell(const struct tally_row *row, const char *home)
     if (!row->flag)
         return text_printable(row->rule);
     AUTO_FREE char *allow = wording_allow(row->flag, row->value, home);
-    return memory_format("allow: %s", allow);
+    /* The flag would lift more than the user may think. */
+    return memory_format("%sallow: %s",
+                         strncmp(row->rule, "protected", 9) == 0 ? "protected; " : "", allow);
 }
 
 static void fill_cells(char *cells[COLUMNS], const struct tally_row *row, const char *home)

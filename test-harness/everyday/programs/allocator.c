@@ -42,21 +42,21 @@ void *malloc(size_t size)
     return allocate(size);
 }
 
-void *calloc(size_t count, size_t size)
+void *calloc(size_t nmemb, size_t size)
 {
-    return allocate(count * size);
+    return allocate(nmemb * size);
 }
 
-void *realloc(void *old, size_t size)
+void *realloc(void *ptr, size_t size)
 {
-    size_t kept = old ? *(size_t *)((char *)old - HEADER) : 0;
+    size_t kept = ptr ? *(size_t *)((char *)ptr - HEADER) : 0;
     void *new = allocate(size);
-    return kept ? memcpy(new, old, kept < size ? kept : size) : new;
+    return kept ? memcpy(new, ptr, kept < size ? kept : size) : new;
 }
 
-void free(void *block)
+void free(void *ptr)
 {
-    (void)block;
+    (void)ptr;
 }
 
 /* Runs before any library's constructor. */

@@ -259,7 +259,8 @@ static void check_listing(void)
 {
     glob_t matches;
     CHECK(lists(opendir("tree")));
-    CHECK(lists(opendir(getenv("HOME"))));
+    const char *home = getenv("HOME");
+    CHECK(home && lists(opendir(home)));
     CHECK(lists(fdopendir(open("tree", O_RDONLY))));
     CHECK(scans());
     CHECK(glob("tree/*/*", GLOB_ERR, NULL, &matches) == 0 && (globfree(&matches), true));
@@ -337,8 +338,8 @@ static int bound(int type)
 /* The calls that wait may be interrupted natively too. */
 #define PATIENTLY(result, call) \
     do                          \
-        result = call;          \
-    while (result < 0 && errno == EINTR)
+        (result) = call;        \
+    while ((result) < 0 && errno == EINTR)
 
 static bool connects_over_tcp(void)
 {
@@ -482,7 +483,7 @@ static bool in_child(pid_t *child)
     return *child == 0;
 }
 
-#define EXECUTES(child, call) (in_child(&child) ? (call, _exit(errno), false) : exits_well(child))
+#define EXECUTES(child, call) (in_child(&(child)) ? (call, _exit(errno), false) : exits_well(child))
 
 static void check_programs(void)
 {
@@ -539,7 +540,7 @@ static void check_on_a_small_stack(void)
 int main(int argc, char **argv)
 {
     const char *manner = argc > 2 ? argv[2] : "";
-    rounds = argc > 1 ? atoi(argv[1]) : 1;
+    rounds = argc > 1 ? (int)strtol(argv[1], NULL, 10) : 1;
     if (mkdir("tree", 0755) || mkdir("tree/branch", 0755) || mkfifo("fifo", 0644) ||
         close(creat("tree/branch/leaf", 0644)) || close(creat("file", 0644)))
         report("setting up");

@@ -21,6 +21,7 @@ static pid_t by_vfork(const char *output)
     pid_t child = vfork();
     if (child == 0) {
         /* The directory is the child's alone, though the memory is shared. */
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Vfork): real programs do this, which is the point */
         if (chdir("out") == 0 && dup2(open(output + sizeof "out", APPEND, 0644), 1) == 1)
             execve("/bin/echo", command, (char *[]){NULL});
         _exit(1);
