@@ -158,6 +158,7 @@ class Launcher(Case):
         def allow_cores():
             _, most = resource.getrlimit(resource.RLIMIT_CORE)
             resource.setrlimit(resource.RLIMIT_CORE, (1, most))
+        self.env["ASAN_OPTIONS"] = "disable_coredump=0"
         with self.probe(preexec_fn=allow_cores) as probe:
             command = probe.getpid()
             self.assertEqual((core_limit(probe.pid), core_limit(command)), ("0", "1"))
