@@ -72,6 +72,8 @@ struct doors *doors_new(struct event_base *base, doors_router *route, void *cont
 /* Starts a detached thread with a stack that can serve, and `extra` bytes more. Returns an errno.
  */
 int doors_start_thread(void *(*body)(void *), void *argument, size_t extra);
+/* Starts a second serving thread ahead of need; it waits for doors_serve(). */
+void doors_warm_up(struct doors *doors);
 /* Serves until the run has no processes. Every other serving thread descends from this one, and so
  * shares its confinement. */
 void doors_serve(struct doors *doors, int listener);

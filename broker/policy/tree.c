@@ -34,7 +34,7 @@ struct tree {
     struct tree *any_depth;
     bool repeats; /* this is a `**` */
 
-    const char **rules; /* by kind; NULL until a rule ends here */
+    const char **rules; /* one for each bit of `kinds`, in order */
     unsigned kinds;
     unsigned beneath;
     const char *way;
@@ -164,6 +164,11 @@ static void mark_ancestor(struct tree *node, enum path_kind kind, const char *ru
         node->fixed_way = rule;
 }
 
+static size_t slot_of(const struct tree *node, enum path_kind kind)
+{
+    return (size_t)__builtin_popcount(node->kinds & (PATH_BIT(kind) - 1));
+}
+
 void tree_insert(struct tree *tree, enum path_kind kind, const char *literal, const char *pattern,
                  const char *rule)
 {
@@ -178,10 +183,13 @@ void tree_insert(struct tree *tree, enum path_kind kind, const char *literal, co
         fixed &= !glob_is_pattern(name);
         tree = ensure_step(tree, name, glob_is_pattern(name));
     }
-    if (!tree->rules)
-        tree->rules = memory_new(PATH_KINDS * sizeof(char *));
-    if (!tree->rules[kind])
-        tree->rules[kind] = rule;
+    if (tree->kinds & PATH_BIT(kind))
+        return;
+    size_t count = (size_t)__builtin_popcount(tree->kinds);
+    size_t slot = slot_of(tree, kind);
+    tree->rules = memory_grow(tree->rules, count, sizeof(char *));
+    memmove(tree->rules + slot + 1, tree->rules + slot, (count - slot) * sizeof(char *));
+    tree->rules[slot] = rule;
     tree->kinds |= PATH_BIT(kind);
 }
 
@@ -262,7 +270,7 @@ static void collect_rules(const struct tree *node, const char *path, size_t leng
         if (kind >= PATH_GIT_CODE && exemption &&
             exemption->applies(exemption->context, kind, path, length))
             continue;
-        match->rule[kind] = node->rules[kind];
+        match->rule[kind] = node->rules[slot_of(node, kind)];
         match->depth[kind] = match->path_depth;
     }
 }

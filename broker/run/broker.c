@@ -264,12 +264,13 @@ _Noreturn void broker_main(struct plan *plan, int control)
     outcome->status = STATUS_REFUSED;
 
     bool ready = set_up(broker) && start(broker);
-    if (ready && plan->options->command) {
+    struct order leave;
+    if (ready && plan->options->command && recv(control, &leave, sizeof leave, 0) == sizeof leave) {
         see_through(broker);
     } else if (broker->command.pid > 0) {
         kill(broker->command.pid, SIGKILL);
         waitpid(broker->command.pid, NULL, 0);
-        outcome->status = ready ? 0 : outcome->status;
+        outcome->status = ready && !plan->options->command ? 0 : outcome->status;
     }
     if (poll(&(struct pollfd){.fd = control}, 1, 0) > 0) /* the launcher is gone */
         plan_clean_up(plan, outcome->started);

@@ -137,26 +137,35 @@ static void conclude_without_broker(const struct launcher *launcher, struct plan
         free(record_finish(plan->record, &(struct record_ending){.status = outcome->status}));
 }
 
-/* Done here while the broker sets itself up. If it fails, the broker finds the socket shut. */
-static bool compile_rules(const struct launcher *launcher, const struct plan *plan,
-                          struct failure *failure)
+static void say_ready(const struct launcher *launcher)
 {
-    if (!plan->backstop)
-        return true;
-    if (!backstop_compile_for_command(plan->backstop, failure)) {
-        shutdown(launcher->control, SHUT_WR);
-        return false;
-    }
     send(launcher->control, &(struct order){0}, sizeof(struct order), MSG_NOSIGNAL);
-    return true;
+}
+
+/* Done here while the broker sets itself up and the canary flies. If either step fails, the broker
+ * finds the socket shut, and the command never starts. */
+static bool do_own_share(const struct launcher *launcher, const struct plan *plan,
+                         struct failure *failure)
+{
+    const struct run_hooks *hooks = launcher->hooks;
+    bool done = !plan->backstop || backstop_compile_for_command(plan->backstop, failure);
+    if (done && plan->backstop)
+        say_ready(launcher);
+    done = done && (!hooks->prepared || !plan->record ||
+                    hooks->prepared(hooks->context, record_id(plan->record), failure));
+    if (done && plan->record)
+        say_ready(launcher);
+    if (!done)
+        shutdown(launcher->control, SHUT_WR);
+    return done;
 }
 
 static void see_through(struct launcher *launcher, struct plan *plan, struct run_outcome *outcome)
 {
     AUTO_FREE struct news *news = memory_new(sizeof *news);
-    bool compiled = compile_rules(launcher, plan, &outcome->failure);
+    bool ready = do_own_share(launcher, plan, &outcome->failure);
     bool ended = supervise(launcher, news);
-    if (ended && compiled)
+    if (ended && ready)
         memcpy(outcome, &news->outcome,
                offsetof(struct run_outcome, summary) + strlen(news->outcome.summary) + 1);
     outcome->interrupted = launcher->had_interrupt && outcome->signal == SIGINT;
@@ -181,6 +190,15 @@ static bool take_signals(struct launcher *launcher, struct plan *plan, struct fa
            failure_set(failure, "cannot watch for signals: %s", strerror(errno));
 }
 
+/* The scheduler tends to queue a new child behind its parent, and both have work to do at once. */
+static void nudge_to_another_processor(pid_t pid, const cpu_set_t *allowed)
+{
+    cpu_set_t others = *allowed;
+    CPU_CLR((size_t)sched_getcpu(), &others);
+    if (CPU_COUNT(&others) && sched_setaffinity(pid, sizeof others, &others) == 0)
+        sched_setaffinity(pid, sizeof *allowed, allowed);
+}
+
 static bool start_broker(struct launcher *launcher, struct plan *plan, struct failure *failure)
 {
     int ends[2];
@@ -194,6 +212,7 @@ static bool start_broker(struct launcher *launcher, struct plan *plan, struct fa
     /* A core file of either half would hold the variables that the command is not given. */
     getrlimit(RLIMIT_CORE, &plan->core_limit);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, plan->core_limit.rlim_max});
+    sched_getaffinity(0, sizeof plan->processors, &plan->processors);
     launcher->had_children = sweep_finds_children();
     launcher->broker = fork();
     if (launcher->broker == 0) {
@@ -201,6 +220,8 @@ static bool start_broker(struct launcher *launcher, struct plan *plan, struct fa
         close(launcher->signals);
         broker_main(plan, theirs);
     }
+    if (launcher->broker > 0)
+        nudge_to_another_processor(launcher->broker, &plan->processors);
     return launcher->broker > 0 ||
            failure_set(failure, "cannot start the broker: %s", strerror(errno));
 }

@@ -130,8 +130,7 @@ bool plan_prepare(struct plan *plan, struct failure *failure)
     if (!open_record(plan, failure))
         return false;
     environment_build(plan);
-    const struct run_hooks *hooks = &plan->options->hooks;
-    return !hooks->prepared || hooks->prepared(hooks->context, record_id(plan->record), failure);
+    return true;
 }
 
 /* An editor that was ended in mid-save may have set the only copy aside. */

@@ -2,6 +2,7 @@
 #ifndef POSTERN_RUN_PLAN_H
 #define POSTERN_RUN_PLAN_H
 
+#include <sched.h>
 #include <signal.h>
 #include <sys/resource.h>
 
@@ -47,6 +48,7 @@ struct plan {
     bool ignores_urgent;
     struct rlimit descriptor_limit;
     struct rlimit core_limit;
+    cpu_set_t processors;
 };
 
 #define PLAN_INIT(with)                                                   \

@@ -33,6 +33,7 @@ enum {
 
     ASK_FOR_VERSION = 1,
     RULE_PATH_BENEATH = 1,
+    SPENT_MAX = 32,
 };
 
 struct ruleset_attributes {
@@ -52,6 +53,8 @@ struct ruleset {
     const struct policy *policy;
     bool strict;
     int error;
+    int first_spent;
+    int spent;
 };
 
 int landlock_abi(void)
@@ -67,7 +70,8 @@ int landlock_enter(int ruleset)
 static struct ruleset ruleset_begin(const struct policy *policy, struct ruleset_attributes handled)
 {
     int fd = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
-    return (struct ruleset){fd, handled.files, policy, false, fd < 0 ? errno : 0};
+    return (struct ruleset){
+        .fd = fd, .handled = handled.files, .policy = policy, .error = fd < 0 ? errno : 0};
 }
 
 static int ruleset_end(struct ruleset *ruleset)
@@ -138,6 +142,24 @@ int landlock_broker_ruleset(const struct policy *policy, int abi, const int *wri
 
 static void grant_reads(struct ruleset *ruleset, int parent, const char *name, const char *path);
 
+static void close_spent(struct ruleset *ruleset)
+{
+    int first = ruleset->first_spent;
+    if (ruleset->spent && syscall(SYS_close_range, first, first + ruleset->spent - 1, 0) != 0)
+        while (ruleset->spent)
+            close(first + --ruleset->spent);
+    ruleset->spent = 0;
+}
+
+/* Takes a descriptor, to be closed in one call with those numbered next to it. */
+static void spend(struct ruleset *ruleset, int fd)
+{
+    if (fd != ruleset->first_spent + ruleset->spent || ruleset->spent == SPENT_MAX)
+        close_spent(ruleset);
+    if (!ruleset->spent++)
+        ruleset->first_spent = fd;
+}
+
 /* Settles an entry from its listed type alone, where that is safe whatever it has become since. */
 static bool grant_quickly(struct ruleset *ruleset, int directory, const struct dirent *entry,
                           const char *path)
@@ -151,10 +173,12 @@ static bool grant_quickly(struct ruleset *ruleset, int directory, const struct d
         policy_read_coverage(ruleset->policy, path, true, false) != COVERAGE_ALL)
         return false;
     int kind = entry->d_type == DT_DIR ? O_DIRECTORY : 0;
-    AUTO_FD int fd = openat(directory, entry->d_name, O_PATH | O_NOFOLLOW | O_CLOEXEC | kind);
-    if (fd >= 0)
-        grant(ruleset, fd, DTTOIF(entry->d_type), READ_FILE | READ_DIR);
-    return fd >= 0;
+    int fd = openat(directory, entry->d_name, O_PATH | O_NOFOLLOW | O_CLOEXEC | kind);
+    if (fd < 0)
+        return false;
+    grant(ruleset, fd, DTTOIF(entry->d_type), READ_FILE | READ_DIR);
+    spend(ruleset, fd);
+    return true;
 }
 
 static void grant_known_entries(struct ruleset *ruleset, int directory, const char *path)
@@ -182,9 +206,12 @@ static void grant_entries(struct ruleset *ruleset, int directory, const char *pa
     scope_take_fd(&fd);
     for (const struct dirent *entry; !ruleset->error && (entry = readdir(listing));) {
         AUTO_FREE char *child = path_join(path, entry->d_name);
-        if (!grant_quickly(ruleset, directory, entry, child))
-            grant_reads(ruleset, directory, entry->d_name, child);
+        if (grant_quickly(ruleset, directory, entry, child))
+            continue;
+        close_spent(ruleset);
+        grant_reads(ruleset, directory, entry->d_name, child);
     }
+    close_spent(ruleset);
 }
 
 /* Grants each largest subtree that is readable throughout. Where that has no end, only a strict run
@@ -223,7 +250,8 @@ int landlock_command_ruleset(int abi)
 
 int landlock_grant_command(int fd, const struct policy *policy, int abi, bool strict)
 {
-    struct ruleset ruleset = {fd, command_attributes(abi).files, policy, strict, 0};
+    struct ruleset ruleset = {
+        .fd = fd, .handled = command_attributes(abi).files, .policy = policy, .strict = strict};
     grant_reads(&ruleset, AT_FDCWD, "/", "/");
     grant_paths(&ruleset, policy_direct_roots(policy), FILE_RIGHTS | READ_DIR);
     return ruleset.error;

@@ -28,6 +28,7 @@ struct doors *doors_new(struct event_base *base, doors_router *route, void *cont
     doors->route = route;
     doors->context = context;
     pthread_rwlock_init(&doors->deliveries, NULL);
+    sem_init(&doors->opened, 0, 0);
     waiting_start(doors, base);
     return doors;
 }
@@ -115,10 +116,24 @@ static void *serve(void *argument)
     return NULL;
 }
 
+static void *serve_once_open(void *argument)
+{
+    struct doors *doors = argument;
+    while (sem_wait(&doors->opened) != 0)
+        continue;
+    return serve(doors);
+}
+
+void doors_warm_up(struct doors *doors)
+{
+    doors->idle = doors->threads = doors_start_thread(serve_once_open, doors, 0) == 0;
+}
+
 void doors_serve(struct doors *doors, int listener)
 {
     doors->listener = listener;
-    doors->idle = 1;
+    doors->idle++;
+    sem_post(&doors->opened);
     serve_traps(doors, true);
 }
 

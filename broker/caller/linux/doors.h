@@ -4,6 +4,7 @@
 
 #include <linux/seccomp.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <sys/queue.h>
 
@@ -31,6 +32,7 @@ struct doors {
     doors_router *route;
     void *context;
     int listener;
+    sem_t opened;
 
     atomic_int idle;
     atomic_int threads;

@@ -66,6 +66,7 @@ static void restore_process(const struct plan *plan)
 {
     setrlimit(RLIMIT_NOFILE, &plan->descriptor_limit);
     setrlimit(RLIMIT_CORE, &plan->core_limit);
+    sched_setaffinity(0, sizeof plan->processors, &plan->processors);
     (void)signal(SIGURG, plan->ignores_urgent ? SIG_IGN : SIG_DFL);
     (void)signal(SIGCHLD, plan->ignores_children ? SIG_IGN : SIG_DFL);
     sigprocmask(SIG_SETMASK, &plan->signal_mask, NULL);
@@ -137,6 +138,7 @@ static void *be_first_server(void *argument)
     struct birth *birth = argument;
     struct doors *doors = birth->doors;
     int listener = -1;
+    doors_warm_up(doors);
     int error = receive_listener(birth->ends[0], &listener);
     atomic_compare_exchange_strong(&birth->error, &(int){0}, error);
     sem_post(&birth->settled);
