@@ -1,8 +1,7 @@
 /* Run records: what lets another process list a run, wait for it, stop it or repeat it.
  *
  * STATE/jobs/ID.jsonl has one line from the launch and one from the end; a detached run's output
- * is in ID.out. The launcher locks the record and the broker inherits the lock, so it is released
- * only when both are gone, and the command's tree with them.
+ * is in ID.out. The launcher locks the record for as long as it lives.
  */
 #ifndef POSTERN_JOBS_H
 #define POSTERN_JOBS_H

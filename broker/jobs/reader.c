@@ -120,6 +120,12 @@ bool job_wait(struct job *job, struct failure *failure)
     while (flock(job->fd, LOCK_SH) != 0)
         if (errno != EINTR)
             return failure_set(failure, "cannot wait for run %s: %s", job->id, strerror(errno));
+    /* A broker that outlives its launcher holds the log, and not the record, until the tree is
+     * gone. */
+    AUTO_FREE char *path = store_path(job->state_directory, job->id);
+    AUTO_FD int log = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    while (log >= 0 && flock(log, LOCK_SH) != 0 && errno == EINTR)
+        continue;
     return load(job, failure);
 }
 

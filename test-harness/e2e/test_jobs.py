@@ -166,7 +166,7 @@ class Stopping(Jobs):
         self.record(run).write_text(sealed({**launch, "pid": bystander.pid, "startTime": 1}))
         self.assertIn("already ended", self.succeeds(self.postern("stop", run)).stdout)
 
-        with open(self.record(run)) as held:  # as a broker does that has outlived its launcher
+        with open(self.record(run)) as held:  # as a launcher does that is slow to end
             fcntl.flock(held, fcntl.LOCK_EX)
             stopper = Conversation(self, [*self.postern_argv, "stop", run])
             wait_until(lambda: process_stat(stopper.pid)[0] == b"S", "stop has begun to wait")
