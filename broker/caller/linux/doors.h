@@ -52,7 +52,8 @@ void doors_release_request(struct request *request);
 /* Each serving thread has WIRE_REQUEST_MAX bytes of `room` for the request in hand. */
 
 /* trap.c */
-void trap_serve(struct doors *doors, const struct seccomp_notif *notification, void *room);
+void trap_serve(struct doors *doors, const struct seccomp_notif *notification, void *room)
+    __attribute__((nonnull));
 void trap_reply(struct caller *caller, struct answer answer);
 void trap_reply_with_channel(struct caller *caller, int channel); /* which it takes */
 bool trap_is_waiting(const struct caller *caller);
