@@ -7,7 +7,7 @@
 /* For a terminal: control characters, invisible reordering and invalid UTF-8 become escapes. */
 char *text_printable(const char *text);
 /* Printable, and with `home` (which may be NULL) shown as ~. */
-char *text_path(const char *path, const char *home);
+char *text_path(const char *path, const char *home) __attribute__((nonnull(1)));
 /* Printable, and read back by a shell as the one word `text`. */
 char *text_shell_word(const char *text);
 /* Fit to share: printable, at most 300 bytes, with `home` as ~ and no NAME=value's value. */
