@@ -20,7 +20,7 @@ class Advice(Everyday):
 
     def git_config(self, command, key, value, **options):
         refused = self.confined(*script(command), **options)
-        self.assertRegex(refused.stderr, r"write +\S*config\S* .*git +allow: ")
+        self.assertRegex(refused.stderr, r"write +\S*config\S* .*git +protected; allow: ")
         self.assertEqual(self.native("git", "config", key, **options).stdout, "")
         self.as_advised(refused, *script(command), **options)
         self.assertEqual(self.git("config", key, **options), f"{value}\n")
