@@ -168,7 +168,9 @@ class Files(Everyday):
             for i in 1 2 3; do cc -DNUMBER=$i -o program main.c; ./program || echo $?; done
             for copy in a b; do
                 for i in $(seq 40); do cat /bin/true > $copy; chmod +x $copy; ./$copy; done &
-            done; wait -n; wait -n"""))
+                loops+=($!)
+            done
+            for loop in "${loops[@]}"; do wait $loop; done"""))
 
     def test_odd_bytes_in_names(self):
         self.same_as_native(*scenario("files", "odd_names"))
