@@ -56,9 +56,9 @@ class Repositories(ChangeCase):
         self.refuses_creation("tools/hooks/pre-commit")
 
     def test_included_config(self):
-        self.git("config", "include.path", "../shared.gitconfig")
-        self.put("shared.gitconfig", "[core]\n")
-        self.refuses_changes("shared.gitconfig")
+        self.git("config", "include.path", "../included.gitconfig")
+        self.put("included.gitconfig", "[core]\n")
+        self.refuses_changes("included.gitconfig")
 
     def test_target_of_a_symlinked_hook(self):
         (self.work / ".git/hooks/pre-commit").symlink_to("../../scripts/check")
