@@ -2,10 +2,7 @@
 #ifndef POSTERN_NET_PARTS_H
 #define POSTERN_NET_PARTS_H
 
-#include <netinet/in.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-
+#include "broker/egress/egress.h"
 #include "broker/net/net.h"
 
 struct net {
@@ -19,39 +16,7 @@ struct net {
     atomic_uint decoy_port;
 };
 
-/* ---- socket_address.c ---- */
-
-struct socket_address {
-    union {
-        struct sockaddr any;
-        struct sockaddr_in ipv4;
-        struct sockaddr_in6 ipv6;
-        struct sockaddr_un local;
-        struct sockaddr_storage storage;
-    };
-    socklen_t size;
-};
-
-/* These two return an errno. */
-int socket_address_from(const void *bytes, size_t size, struct socket_address *address);
-int socket_address_endpoint(const struct socket_address *address, struct endpoint *endpoint);
-/* For a socket of this domain; IPv4 is mapped for an IPv6 one. */
-struct socket_address socket_address_of(int domain, const struct endpoint *endpoint);
-/* As for endpoint, but a destination: the kernel takes the wildcard to mean loopback, so this
- * rewrites `address` to say so. */
-int socket_address_destination(struct socket_address *address, struct endpoint *endpoint);
-struct socket_address socket_address_bound(int fd);
-bool address_is_wildcard(struct address address);
-bool endpoint_equal(const struct endpoint *left, const struct endpoint *right);
-/* "host:port", as a rule would spell it. With no name, the address stands in. Allocated. */
-char *endpoint_text(const struct endpoint *endpoint, const char *name);
-
 /* ---- names.c ---- */
-
-struct lookup {
-    struct address addresses[WIRE_ADDRESSES_MAX];
-    size_t count;
-};
 
 struct names *names_new(void);
 /* Decides and records, and stores the canonical name. */

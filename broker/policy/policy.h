@@ -118,6 +118,7 @@ struct question {
     const char *name; /* a lookup's canonical name; the path that an exec was given */
     struct endpoint endpoint;
     const struct host_names *names;
+    bool unresolved; /* a connect to a name whose address only an upstream will know */
     char *const *arguments;
 };
 

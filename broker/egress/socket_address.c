@@ -1,8 +1,10 @@
-/* Between the kernel's socket addresses and the policy's endpoints. */
-#include "broker/net/parts.h"
+#include "broker/egress/socket_address.h"
 
 #include <errno.h>
+#include <stddef.h>
 #include <string.h>
+
+#include "common/memory.h"
 
 int socket_address_from(const void *bytes, size_t size, struct socket_address *address)
 {

@@ -1,0 +1,128 @@
+/* Reaching a host on someone's behalf: what a run's broker and `postern serve` share. Nothing here
+ * decides; the policy does. Any thread may call any of it. */
+#ifndef POSTERN_EGRESS_H
+#define POSTERN_EGRESS_H
+
+#include "broker/egress/socket_address.h"
+#include "broker/policy/policy.h"
+#include "common/wire.h"
+
+enum {
+    EGRESS_REASON_SIZE = 301,
+    EGRESS_DIAL_MS = 30000, /* for a connection, an upstream's answer included */
+};
+
+/* Where a client wants to go. */
+struct site {
+    char name[HOST_NAME_SIZE]; /* canonical; empty if it gave an address */
+    struct endpoint endpoint;  /* with a name, the address is unset until one is chosen */
+};
+
+/* ---- site.c ---- */
+
+/* "host", "host:port" or "[IPv6]:port". With no port and no default, false. */
+bool site_parse(const char *authority, uint16_t default_port, struct site *site);
+/* A name or an address, with no brackets and no port. */
+bool site_from_host(const char *host, uint16_t port, struct site *site);
+/* The name, or the address as a rule spells it. */
+void site_host(const struct site *site, char host[HOST_NAME_SIZE]);
+
+/* ---- resolve.c ---- */
+
+struct lookup {
+    struct address addresses[WIRE_ADDRESSES_MAX];
+    size_t count;
+};
+
+void lookup_add(struct lookup *lookup, struct address address);
+/* What --add-host gives, or this machine's own addresses. No query is made. */
+bool resolve_locally(const struct policy *policy, const char *name, struct lookup *lookup);
+/* /etc/hosts, then the system's resolver; it blocks. A name with no dot is tried in the search
+ * domains that the policy does not deny, and `found_as` is then the name to judge the addresses
+ * by. Returns an EAI_ code. */
+int resolve_name(const struct policy *policy, const char *name, struct lookup *lookup,
+                 char found_as[HOST_NAME_SIZE]);
+
+/* ---- upstreams.c ---- */
+
+struct upstream;
+struct upstreams;
+
+/* What the user said. All NULL leaves the choice to the environment's proxy variables. */
+struct upstream_choice {
+    const char *all;    /* --upstream; "none" connects directly whatever the environment says */
+    const char *http;   /* for port 80 */
+    const char *https;  /* for every other port */
+    const char *bypass; /* as NO_PROXY */
+};
+
+/* Never NULL on success, even with no upstream. No message repeats a password. */
+struct upstreams *upstreams_new(const struct upstream_choice *choice, struct failure *failure);
+void upstreams_free(struct upstreams *upstreams);
+bool upstreams_exist(const struct upstreams *upstreams);
+/* NULL to connect directly, as loopback always is. A name that is sent to an upstream is not
+ * resolved here: ask the policy with `unresolved` set. */
+const struct upstream *upstreams_choose(const struct upstreams *upstreams, const struct site *site);
+/* For people; it has no credentials. */
+const char *upstream_label(const struct upstream *upstream);
+/* Whether NAME=VALUE is one of the proxy variables. */
+bool upstreams_read_variable(const char *entry);
+/* Overwrites USER:PASSWORD in a URL, in place: for argv, which /proc shows to everyone. */
+void upstream_hide_credentials(char *url);
+
+/* ---- dial.c. Both block, and give a non-blocking socket with nothing read past a handshake. ----
+ */
+
+struct dialled {
+    int fd; /* the caller's to close, or -1 */
+    enum {
+        DIAL_CONNECTED,
+        DIAL_FAILED,      /* the host could not be reached: what a breaker counts */
+        DIAL_REFUSED,     /* by the upstream's own policy */
+        DIAL_NO_UPSTREAM, /* it is down, rejects the credentials, or talks nonsense */
+    } outcome;
+    int error;                       /* an errno for the failure */
+    char reason[EGRESS_REASON_SIZE]; /* one line; an upstream's text may hold any bytes */
+};
+
+struct dialled dial_endpoint(const struct endpoint *endpoint, int timeout_ms);
+struct dialled dial_upstream(const struct upstream *upstream, const struct site *site,
+                             int timeout_ms);
+
+/* ---- breaker.c: failures in a row pause a host. Loopback is never counted or paused. ---- */
+
+struct breaker;
+
+struct breaker_limits {
+    unsigned failures; /* 0 for the default, 3 */
+    uint64_t pause_ms; /* 0 for the default, 60 s */
+};
+
+struct breaker *breaker_new(struct breaker_limits limits);
+void breaker_free(struct breaker *breaker);
+/* False while the host is paused, with one line that says so. `now_ms` is any steady clock. */
+bool breaker_admits(struct breaker *breaker, const struct site *site, uint64_t now_ms,
+                    char reason[EGRESS_REASON_SIZE]);
+void breaker_note_success(struct breaker *breaker, const struct site *site);
+/* `addresses` of these make one failure, where a client tries each address of a name by itself.
+ * True if this one paused the host. */
+bool breaker_note_failure(struct breaker *breaker, const struct site *site, uint64_t now_ms,
+                          unsigned addresses);
+
+/* ---- server_name.c: what a client's first bytes say about the site that it wants ---- */
+
+enum {
+    GREETING_MAX = 65536 /* bytes, after which a greeting is never GREETING_PARTIAL */
+};
+
+enum greeting {
+    GREETING_PARTIAL,
+    GREETING_TLS,  /* the name is its server name, canonical, or empty if it has none */
+    GREETING_HTTP, /* every request's Host must be checked: see http.h */
+    GREETING_OTHER,
+    GREETING_BAD, /* it starts as TLS, but a server might read it otherwise than postern does */
+};
+
+enum greeting server_name_find(const void *bytes, size_t size, char name[HOST_NAME_SIZE]);
+
+#endif

@@ -1,0 +1,23 @@
+/* --check-server-name: stands between a client and a server until it is known that the client asks
+ * only for sites that it may. Nothing is decrypted. */
+#ifndef POSTERN_EGRESS_SCREEN_H
+#define POSTERN_EGRESS_SCREEN_H
+
+#include "broker/egress/egress.h"
+#include "broker/egress/relay.h"
+
+struct screen_hooks {
+    void *context;
+    /* On the loop's thread, for each TLS server name and HTTP Host; it must not block. `site` has
+     * no port. It is NULL when a TLS client names no server. Say why not in `reason`. */
+    bool (*allows)(void *context, const struct site *site, char reason[EGRESS_REASON_SIZE]);
+    /* The client was cut off because what it sent could not be checked. */
+    void (*unreadable)(void *context, const char *reason);
+    relay_ended *ended; /* always last, and exactly once */
+};
+
+/* As relay_start(), which it ends in if the client passes. */
+void screen_start(struct relays *relays, struct relay_end client, struct relay_end server,
+                  const struct screen_hooks *hooks);
+
+#endif

@@ -1,0 +1,36 @@
+/* Between the kernel's socket addresses and the policy's endpoints. */
+#ifndef POSTERN_EGRESS_SOCKET_ADDRESS_H
+#define POSTERN_EGRESS_SOCKET_ADDRESS_H
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "broker/policy/address.h"
+
+struct socket_address {
+    union {
+        struct sockaddr any;
+        struct sockaddr_in ipv4;
+        struct sockaddr_in6 ipv6;
+        struct sockaddr_un local;
+        struct sockaddr_storage storage;
+    };
+    socklen_t size;
+};
+
+/* These two return an errno. */
+int socket_address_from(const void *bytes, size_t size, struct socket_address *address);
+int socket_address_endpoint(const struct socket_address *address, struct endpoint *endpoint);
+/* For a socket of this domain; IPv4 is mapped for an IPv6 one. */
+struct socket_address socket_address_of(int domain, const struct endpoint *endpoint);
+/* As for endpoint, but a destination: the kernel takes the wildcard to mean loopback, so this
+ * rewrites `address` to say so. */
+int socket_address_destination(struct socket_address *address, struct endpoint *endpoint);
+struct socket_address socket_address_bound(int fd);
+bool address_is_wildcard(struct address address);
+bool endpoint_equal(const struct endpoint *left, const struct endpoint *right);
+/* "host:port", as a rule would spell it. With no name, the address stands in. Allocated. */
+char *endpoint_text(const struct endpoint *endpoint, const char *name);
+
+#endif
