@@ -136,7 +136,7 @@ struct timespec line_now(void)
     return now;
 }
 
-static void begin(struct buffer *line, const char *run, struct timespec now)
+static void begin(struct buffer *line, const struct line_source *source, struct timespec now)
 {
     struct tm utc = {0};
     char seconds[32];
@@ -147,12 +147,15 @@ static void begin(struct buffer *line, const char *run, struct timespec now)
     buffer_add_bytes(line, seconds, strftime(seconds, sizeof seconds, "%Y-%m-%dT%H:%M:%S.", &utc));
     add_digits(line, (uint64_t)now.tv_nsec / 1000, 6);
     buffer_add(line, "Z\"");
-    add_text(line, "run", run);
+    add_text(line, "run", source->run);
+    if (source->role)
+        add_text(line, "role", source->role);
 }
 
-void line_start(struct buffer *line, const char *run, const struct record_options *options)
+void line_start(struct buffer *line, const struct line_source *source,
+                const struct record_options *options)
 {
-    begin(line, run, line_now());
+    begin(line, source, line_now());
     add_text(line, "event", "start");
     add_number(line, "version", LINE_FORMAT_VERSION);
     add_texts(line, "command", options->command);
@@ -163,9 +166,9 @@ void line_start(struct buffer *line, const char *run, const struct record_option
     buffer_add(line, "}\n");
 }
 
-void line_event(struct buffer *line, const char *run, const struct event *event)
+void line_event(struct buffer *line, const struct line_source *source, const struct event *event)
 {
-    begin(line, run, line_now());
+    begin(line, source, line_now());
     add_number(line, "pid", event->pid);
     add_text(line, "program", event->program);
     add_text(line, "op", wording_op(event->op));
@@ -176,15 +179,18 @@ void line_event(struct buffer *line, const char *run, const struct event *event)
         AUTO_FREE char *allow = wording_allow(event->allow_flag, event->allow_value, NULL);
         add_text(line, "allow", allow);
     }
+    if (!event->allowed && event->owner)
+        add_text(line, "owner", event->owner);
     if (!event->allowed && event->harmless)
         add_boolean(line, "harmless", true);
     buffer_add(line, "}\n");
 }
 
-void line_end(struct buffer *line, const char *run, const struct record_ending *ending,
-              const struct line_counts *counts, struct timespec now)
+void line_end(struct buffer *line, const struct line_source *source,
+              const struct record_ending *ending, const struct line_counts *counts,
+              struct timespec now)
 {
-    begin(line, run, now);
+    begin(line, source, now);
     add_text(line, "event", "end");
     add_number(line, "status", ending->status);
     add_number(line, "signal", ending->signal);

@@ -25,10 +25,18 @@ struct line_counts {
     uint64_t lost;     /* lines that could not be written to this file */
 };
 
-void line_start(struct buffer *line, const char *run, const struct record_options *options);
-void line_event(struct buffer *line, const char *run, const struct event *event);
-void line_end(struct buffer *line, const char *run, const struct record_ending *ending,
-              const struct line_counts *counts, struct timespec now);
+/* What every line of a run says about the run. */
+struct line_source {
+    const char *run;
+    const char *role; /* may be NULL */
+};
+
+void line_start(struct buffer *line, const struct line_source *source,
+                const struct record_options *options);
+void line_event(struct buffer *line, const struct line_source *source, const struct event *event);
+void line_end(struct buffer *line, const struct line_source *source,
+              const struct record_ending *ending, const struct line_counts *counts,
+              struct timespec now);
 struct timespec line_now(void);
 
 #endif

@@ -22,6 +22,7 @@ static const struct store_limits kept_logs = {.runs = 200, .bytes = 256 << 20};
 struct record {
     struct record_options options;
     char id[RECORD_ID_SIZE];
+    struct line_source source;
 
     pthread_mutex_t lock; /* guards all that follows */
     struct buffer line;
@@ -63,6 +64,7 @@ struct record *record_open(const struct record_options *options, struct failure 
 {
     struct record *record = memory_new(sizeof *record);
     record->options = *options;
+    record->source = (struct line_source){.run = record->id, .role = options->role};
     record->stored = SINK_INIT;
     record->copy.sink = SINK_INIT;
     pthread_mutex_init(&record->lock, NULL);
@@ -71,7 +73,7 @@ struct record *record_open(const struct record_options *options, struct failure 
         record_free(record);
         return NULL;
     }
-    line_start(&record->line, record->id, options);
+    line_start(&record->line, &record->source, options);
     sink_add(&record->stored, &record->line);
     add_to_copy(record);
     flush_both(record);
@@ -113,7 +115,7 @@ void record_event(struct record *record, const struct event *event)
     bool stored =
         record->stored.size < (event->allowed ? STORED_ALLOWED_BYTES : STORED_DENIED_BYTES);
     if (stored || record->copy.path)
-        line_event(&record->line, record->id, event);
+        line_event(&record->line, &record->source, event);
     if (stored)
         sink_add(&record->stored, &record->line);
     else
@@ -141,7 +143,7 @@ static void write_end(struct record *record, struct sink *sink, const struct rec
     struct line_counts counts = record->counts;
     counts.omitted = omitted;
     counts.lost = sink->lost;
-    line_end(&record->line, record->id, ending, &counts, now);
+    line_end(&record->line, &record->source, ending, &counts, now);
     sink_add(sink, &record->line);
     sink_flush(sink);
 }

@@ -25,6 +25,7 @@ struct event {
     bool harmless;           /* logged, but not summarised */
     const char *allow_flag;  /* the flag that would allow it, or NULL when none should */
     const char *allow_value; /* that flag's argument, or NULL when it takes none */
+    const char *owner;       /* the role whose territory the target lies in, or NULL */
 };
 
 struct record_options {
@@ -35,6 +36,7 @@ struct record_options {
     char *const *command;
     bool strict;
     const char *unconfined; /* why nothing is enforced, or NULL */
+    const char *role;       /* put on every line; may be NULL */
 };
 
 /* How a run ended. */

@@ -28,7 +28,7 @@ static char *program_cell(const struct tally_row *row)
     return memory_format("%s%s", name, row->other_programs ? ",..." : "");
 }
 
-static char *advice_cell(const struct tally_row *row, const char *home)
+static char *remedy(const struct tally_row *row, const char *home)
 {
     if (!row->flag)
         return text_printable(row->rule);
@@ -36,6 +36,15 @@ static char *advice_cell(const struct tally_row *row, const char *home)
     /* The flag would lift more than the user may think. */
     return memory_format("%sallow: %s",
                          strncmp(row->rule, "protected", 9) == 0 ? "protected; " : "", allow);
+}
+
+static char *advice_cell(const struct tally_row *row, const char *home)
+{
+    if (!row->owner)
+        return remedy(row, home);
+    AUTO_FREE char *owner = text_printable(row->owner);
+    AUTO_FREE char *rest = remedy(row, home);
+    return memory_format("owned by %s; %s", owner, rest);
 }
 
 static void fill_cells(char *cells[COLUMNS], const struct tally_row *row, const char *home)

@@ -24,7 +24,8 @@ static bool same_text(const char *left, const char *right)
 static bool same_kind(const struct tally_row *left, const struct tally_row *right)
 {
     return left->op == right->op && same_text(left->flag, right->flag) &&
-           !left->value == !right->value && same_text(left->rule, right->rule);
+           !left->value == !right->value && same_text(left->rule, right->rule) &&
+           same_text(left->owner, right->owner);
 }
 
 static bool may_fold(const struct tally_row *row)
@@ -96,6 +97,7 @@ static void release_row(struct tally_row *row)
     free(row->rule);
     free(row->flag);
     free(row->value);
+    free(row->owner);
     free(row->program);
 }
 
@@ -194,6 +196,7 @@ static struct tally_row row_of(const struct event *denial)
     row.program = keep(denial->program ? denial->program : "", &row.bytes);
     row.flag = keep(denial->allow_flag, &row.bytes);
     row.value = keep(denial->allow_flag ? denial->allow_value : NULL, &row.bytes);
+    row.owner = keep(denial->owner, &row.bytes);
     return row;
 }
 

@@ -12,6 +12,7 @@ struct tally_row {
     char *rule;
     char *flag;    /* may be NULL */
     char *value;   /* may be NULL */
+    char *owner;   /* may be NULL */
     char *program; /* the first */
     bool other_programs;
     bool folded; /* `target` is a directory that stands for paths beneath it */
