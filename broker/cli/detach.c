@@ -37,7 +37,7 @@ static void on_started(void *context)
 {
     struct background *background = context;
     struct word word = {.status = STATUS_REFUSED};
-    if (!relay_start(&background->relay)) {
+    if (!relay_begin(&background->relay)) {
         failure_set(&word.failure, "cannot collect the run's output: %s", strerror(errno));
         tell_caller(background, &word);
         _exit(STATUS_REFUSED);

@@ -45,7 +45,7 @@ static void *carry_until_woken(void *argument)
     }
 }
 
-bool relay_start(struct relay *relay)
+bool relay_begin(struct relay *relay)
 {
     errno = pthread_create(&relay->thread, NULL, carry_until_woken, relay);
     relay->running = !errno;

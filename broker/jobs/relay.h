@@ -21,7 +21,7 @@ struct relay {
 /* Makes the pipe this process's stdout and stderr, and /dev/null its stdin. */
 bool relay_open(struct relay *relay, struct job_writer *writer, struct failure *failure);
 /* Only after the broker has been forked. Sets errno. */
-bool relay_start(struct relay *relay);
+bool relay_begin(struct relay *relay);
 /* Stores what is still in the pipe, and releases everything. */
 void relay_finish(struct relay *relay);
 
