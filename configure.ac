@@ -22,6 +22,14 @@ PKG_CHECK_MODULES([MSGPACK], [msgpack-c], [], [PKG_CHECK_MODULES([MSGPACK], [msg
 PKG_CHECK_MODULES([SECCOMP], [libseccomp >= 2.5])
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11])
 PKG_CHECK_MODULES([IDN2], [libidn2])
+dnl Before Debian 13 there is no library of llhttp, only its sources, which are then compiled in.
+AC_ARG_VAR([LLHTTP_SOURCES], [the directory of llhttp.c, where there is no libllhttp])
+PKG_CHECK_MODULES([LLHTTP], [libllhttp >= 8.1], [LLHTTP_SOURCES=], [
+  : "${LLHTTP_SOURCES:=/usr/share/llhttp}"
+  AS_IF([test -f "$LLHTTP_SOURCES/llhttp.c"], [],
+    [AC_MSG_ERROR([llhttp is missing; on Debian, install libllhttp-dev or node-llhttp])])
+  LLHTTP_CFLAGS="-isystem $LLHTTP_SOURCES -isystem $LLHTTP_SOURCES/../include/llhttp"])
+AM_CONDITIONAL([COMPILE_LLHTTP], [test -n "$LLHTTP_SOURCES"])
 dnl Only its headers are used here: manifests load the library when they need it.
 PKG_CHECK_MODULES([LIBCRYPTO], [libcrypto >= 3.0])
 AC_SEARCH_LIBS([dlopen], [dl])

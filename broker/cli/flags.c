@@ -4,7 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "broker/egress/egress.h"
 #include "broker/settings/duration.h"
+#include "common/path.h"
+#include "common/scope.h"
 
 /* For a rule, `detail` is its kind. For the rest it is the offset of their field. */
 enum flag_kind {
@@ -12,6 +15,7 @@ enum flag_kind {
     FLAG_SWITCH,
     FLAG_DURATION,
     FLAG_TEXT,
+    FLAG_UPSTREAM,
 };
 
 static const struct flag {
@@ -36,6 +40,9 @@ static const struct flag {
     {"--strict", 0, FLAG_SWITCH, offsetof(struct flags, run.strict), 0},
     {"--forward-reads", 0, FLAG_SWITCH, offsetof(struct flags, run.forward_reads), 0},
     {"--own-caches", 0, FLAG_SWITCH, offsetof(struct flags, run.own_caches), 0},
+    {"--upstream", 0, FLAG_UPSTREAM, offsetof(struct flags, run.upstream.all), 0},
+    {"--check-server-name", 0, FLAG_SWITCH, offsetof(struct flags, run.check_server_name), 0},
+    {"--breaker", 0, FLAG_SWITCH, offsetof(struct flags, run.breaker), 0},
     {"--quiet", 'q', FLAG_SWITCH, offsetof(struct flags, quiet), FLAGS_LAUNCH},
     {"--help", 'h', FLAG_SWITCH, offsetof(struct flags, help), 0},
     {"--timeout", 0, FLAG_DURATION, offsetof(struct flags, run.timeout_ms), 0},
@@ -51,6 +58,20 @@ static const struct flag {
     {"--detach", 0, FLAG_SWITCH, offsetof(struct flags, detach), FLAGS_LAUNCH},
     {"--json", 0, FLAG_SWITCH, offsetof(struct flags, json), FLAGS_REPORT},
 };
+
+/* The password is wiped from argv, which /proc shows to everyone. */
+static bool take_upstream(struct run_options *options, char *url, struct failure *failure)
+{
+    const char *path = upstream_socket_path(url);
+    AUTO_FREE char *directory = path && path[0] && path[0] != '/' ? getcwd(NULL, 0) : NULL;
+    AUTO_FREE char *absolute = directory ? path_join(directory, path) : NULL;
+    options->upstream.all =
+        options_keep(options, absolute ? memory_format("unix:%s", absolute) : memory_copy(url));
+    upstream_hide_credentials(url);
+    struct failure cause;
+    return upstream_check(options->upstream.all, &cause) ||
+           failure_set(failure, "--upstream: %s", cause.message);
+}
 
 static bool apply(struct flags *flags, const struct flag *flag, const char *value,
                   struct failure *failure)
@@ -68,6 +89,8 @@ static bool apply(struct flags *flags, const struct flag *flag, const char *valu
                            flag->name, value);
     if (*(const char **)field)
         return failure_set(failure, "%s is given twice", flag->name);
+    if (flag->kind == FLAG_UPSTREAM)
+        return take_upstream(&flags->run, (char *)value, failure);
     *(const char **)field = value;
     return value[0] || failure_set(failure, "%s '': the value is empty", flag->name);
 }

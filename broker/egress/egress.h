@@ -3,6 +3,7 @@
 #ifndef POSTERN_EGRESS_H
 #define POSTERN_EGRESS_H
 
+#include "broker/egress/choices.h"
 #include "broker/egress/socket_address.h"
 #include "broker/policy/policy.h"
 #include "common/wire.h"
@@ -26,6 +27,19 @@ bool site_parse(const char *authority, uint16_t default_port, struct site *site)
 bool site_from_host(const char *host, uint16_t port, struct site *site);
 /* The name, or the address as a rule spells it. */
 void site_host(const struct site *site, char host[HOST_NAME_SIZE]);
+/* "host:port". Allocated. */
+char *site_text(const struct site *site);
+/* By its name, or by its address once one is chosen. */
+bool site_is_loopback(const struct site *site);
+uint32_t site_hash(const char *host);
+
+/* ---- system_files.c ---- */
+
+typedef void hosts_visitor(void *context, const char *name, struct address address);
+void system_visit_hosts(hosts_visitor *visit, void *context);
+void system_search_domains(struct strings *domains);
+/* Whether a resolver could have made `name` by appending one of its search domains. */
+bool system_searches_under(const char *name);
 
 /* ---- resolve.c ---- */
 
@@ -42,26 +56,21 @@ bool resolve_locally(const struct policy *policy, const char *name, struct looku
  * by. Returns an EAI_ code. */
 int resolve_name(const struct policy *policy, const char *name, struct lookup *lookup,
                  char found_as[HOST_NAME_SIZE]);
+/* For a name that the user gave, as any program would resolve it. */
+int resolve_as_given(const char *name, struct lookup *lookup);
 
 /* ---- upstreams.c ---- */
 
 struct upstream;
 struct upstreams;
 
-/* What the user said. All NULL leaves the choice to the environment's proxy variables. */
-struct upstream_choice {
-    const char *all;    /* --upstream; "none" connects directly whatever the environment says */
-    const char *http;   /* for port 80 */
-    const char *https;  /* for every other port */
-    const char *bypass; /* as NO_PROXY */
-};
-
 /* Never NULL on success, even with no upstream. No message repeats a password. */
 struct upstreams *upstreams_new(const struct upstream_choice *choice, struct failure *failure);
 void upstreams_free(struct upstreams *upstreams);
 bool upstreams_exist(const struct upstreams *upstreams);
-/* NULL to connect directly, as loopback always is. A name that is sent to an upstream is not
- * resolved here: ask the policy with `unresolved` set. */
+/* NULL to connect directly, as loopback always is. For port 0, NULL only if that holds for every
+ * port. A name that goes to an upstream is put to the policy as `unresolved`, unless
+ * policy_denies_addresses(). */
 const struct upstream *upstreams_choose(const struct upstreams *upstreams, const struct site *site);
 /* For people; it has no credentials. */
 const char *upstream_label(const struct upstream *upstream);
@@ -69,34 +78,56 @@ const char *upstream_label(const struct upstream *upstream);
 bool upstreams_read_variable(const char *entry);
 /* Overwrites USER:PASSWORD in a URL, in place: for argv, which /proc shows to everyone. */
 void upstream_hide_credentials(char *url);
+/* For storing: the credentials become UPSTREAM_WITHHELD. Allocated. */
+char *upstream_without_credentials(const char *url);
+#define UPSTREAM_WITHHELD "***"
+bool upstream_check(const char *url, struct failure *failure);
+/* The PATH of unix:PATH, else NULL. */
+const char *upstream_socket_path(const char *url);
+/* What a confined program must not be able to put itself in the place of. */
+void upstreams_list_sockets(const struct upstreams *upstreams, struct strings *paths);
+bool upstreams_send_password_to(const struct upstreams *upstreams, uint16_t port);
 
-/* ---- dial.c. Both block, and give a non-blocking socket with nothing read past a handshake. ----
- */
+/* ---- dial.c. Each blocks, and gives a non-blocking socket, not read past a handshake. ---- */
+
+enum dial_outcome {
+    DIAL_CONNECTED,
+    DIAL_FAILED,      /* the host could not be reached: what a breaker counts */
+    DIAL_REFUSED,     /* by the upstream's own policy */
+    DIAL_NO_UPSTREAM, /* it is down, rejects the credentials, or talks nonsense */
+    DIAL_FORWARDING, /* it refused a tunnel, for this reason, and the socket is a fresh one to it */
+};
 
 struct dialled {
     int fd; /* the caller's to close, or -1 */
-    enum {
-        DIAL_CONNECTED,
-        DIAL_FAILED,      /* the host could not be reached: what a breaker counts */
-        DIAL_REFUSED,     /* by the upstream's own policy */
-        DIAL_NO_UPSTREAM, /* it is down, rejects the credentials, or talks nonsense */
-    } outcome;
+    enum dial_outcome outcome;
     int error;                       /* an errno for the failure */
     char reason[EGRESS_REASON_SIZE]; /* one line; an upstream's text may hold any bytes */
+    bool gave_reason;                /* the upstream did, in plain text */
 };
 
 struct dialled dial_endpoint(const struct endpoint *endpoint, int timeout_ms);
 struct dialled dial_upstream(const struct upstream *upstream, const struct site *site,
                              int timeout_ms);
+/* Tries the addresses in turn, sharing the time among them. */
+struct dialled dial_each(const struct lookup *lookup, uint16_t port, int timeout_ms);
+
+/* ---- forward.c: plain HTTP, where a proxy refuses a tunnel for it ---- */
+
+struct http_exchange;
+struct http_head;
+
+/* As dial_upstream(), but the outcome may be DIAL_FORWARDING. Each request (in origin form) and
+ * reply must then go through these two. False: not to be sent; the proxy seems to have refused. */
+struct dialled dial_upstream_for_http(const struct upstream *upstream, const struct site *site,
+                                      int timeout_ms);
+bool forward_request(const struct upstream *upstream, const struct site *site,
+                     struct http_head *head);
+bool forward_reply(const struct upstream *upstream, struct http_exchange *exchange);
 
 /* ---- breaker.c: failures in a row pause a host. Loopback is never counted or paused. ---- */
 
 struct breaker;
-
-struct breaker_limits {
-    unsigned failures; /* 0 for the default, 3 */
-    uint64_t pause_ms; /* 0 for the default, 60 s */
-};
 
 struct breaker *breaker_new(struct breaker_limits limits);
 void breaker_free(struct breaker *breaker);

@@ -48,8 +48,8 @@ struct http_side {
 
 enum http_event {
     HTTP_WAITING,     /* for more input */
-    HTTP_REQUEST,     /* http_request() may be judged and edited; the next step sends it on */
-    HTTP_REPLY,       /* likewise http_reply(), interim ones too */
+    HTTP_HAS_REQUEST, /* http_request() may be judged and edited; the next step sends it on */
+    HTTP_HAS_REPLY,   /* likewise http_reply(), interim ones too */
     HTTP_FINISHED,    /* one exchange is over; the client may send another */
     HTTP_TUNNEL,      /* the protocol was switched, and what is left in the inputs belongs to it */
     HTTP_CLOSED,      /* flush the client's output and close */
@@ -63,7 +63,7 @@ struct http_exchange *http_exchange_new(void);
 void http_exchange_free(struct http_exchange *exchange);
 /* Moves what it can from each input to the other side's output. Call it until it says WAITING, and
  * stop reading a side while the other's output is large. `server` may differ from one request to
- * the next, and is not looked at before a request is sent on. After HTTP_REQUEST for a CONNECT,
+ * the next, and is not looked at before a request is sent on. After HTTP_HAS_REQUEST for a CONNECT,
  * what is left in the client's input belongs to the tunnel. The last four events are final. */
 enum http_event http_step(struct http_exchange *exchange, struct http_side *client,
                           struct http_side *server);
@@ -79,9 +79,9 @@ bool http_reply_has_begun(const struct http_exchange *exchange);
 /* After HTTP_FINISHED: whether the server's connection can carry another request. */
 bool http_server_is_reusable(const struct http_exchange *exchange);
 
-/* After HTTP_REPLY: this reply's body passes through `filter`, which takes from `input` what it is
- * ready to and adds to `output`; all of it when `last`. The length may change, so the body goes to
- * the client in chunks, or until the connection closes. */
+/* After HTTP_HAS_REPLY: this reply's body passes through `filter`, which takes from `input` what it
+ * is ready to and adds to `output`; all of it when `last`. The length may change, so the body goes
+ * to the client in chunks, or until the connection closes. */
 typedef void http_filter(void *context, struct evbuffer *input, struct evbuffer *output, bool last);
 void http_filter_reply(struct http_exchange *exchange, http_filter *filter, void *context);
 

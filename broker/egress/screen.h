@@ -1,5 +1,6 @@
-/* --check-server-name: stands between a client and a server until it is known that the client asks
- * only for sites that it may. Nothing is decrypted. */
+/* Stands between a client and a server where bytes cannot simply be relayed: until it is known that
+ * the client asks only for sites that it may (--check-server-name), or while its requests need
+ * rewriting for a proxy. Nothing is decrypted. */
 #ifndef POSTERN_EGRESS_SCREEN_H
 #define POSTERN_EGRESS_SCREEN_H
 
@@ -9,11 +10,18 @@
 struct screen_hooks {
     void *context;
     /* On the loop's thread, for each TLS server name and HTTP Host; it must not block. `site` has
-     * no port. It is NULL when a TLS client names no server. Say why not in `reason`. */
+     * no port. It is NULL when the client names no server. Say why not in `reason`. With no such
+     * hook, names are not checked. */
     bool (*allows)(void *context, const struct site *site, char reason[EGRESS_REASON_SIZE]);
     /* The client was cut off because what it sent could not be checked. */
     void (*unreadable)(void *context, const char *reason);
     relay_ended *ended; /* always last, and exactly once */
+
+    /* After DIAL_FORWARDING: the server's end is this proxy, and requests are for this site. Both
+     * must last until `ended`. `refused` tells that the proxy will not forward either. */
+    const struct upstream *proxy;
+    const struct site *site;
+    void (*refused)(void *context);
 };
 
 /* As relay_start(), which it ends in if the client passes. */

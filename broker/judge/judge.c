@@ -10,11 +10,16 @@ static enum presence find_presence(void *context, const char *path)
     return owned_has(context, &status) ? PRESENCE_OWN : PRESENCE_FOREIGN;
 }
 
-struct verdict judge_decide(struct judge *judge, const struct question *question)
+const struct policy *judge_host_policy(struct judge *judge)
 {
     const struct policy *hosts = judge->hosts;
+    return hosts ? hosts : judge->policy;
+}
+
+struct verdict judge_decide(struct judge *judge, const struct question *question)
+{
     bool about_hosts = question->op == OP_LOOKUP || (question->op == OP_CONNECT && !question->path);
-    return policy_decide(hosts && about_hosts ? hosts : judge->policy,
+    return policy_decide(about_hosts ? judge_host_policy(judge) : judge->policy,
                          &(struct facts){find_presence, judge->owned}, question);
 }
 

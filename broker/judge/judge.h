@@ -22,6 +22,7 @@ struct judge {
     atomic_bool recording; /* false while the canary provokes its denials */
 };
 
+const struct policy *judge_host_policy(struct judge *judge);
 struct verdict judge_decide(struct judge *judge, const struct question *question);
 /* `remedy` is the argument for the verdict's flag, if that differs from `target`. */
 void judge_record(struct judge *judge, const struct identity *who, enum op op, const char *target,

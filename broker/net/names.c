@@ -77,15 +77,6 @@ static void remember_all(struct net *net, const char *name, const struct lookup 
         remember(net->names, name, lookup->addresses[i]);
 }
 
-static void add_address(struct lookup *lookup, struct address address)
-{
-    for (size_t i = 0; i < lookup->count; i++)
-        if (address_equal(lookup->addresses[i], address))
-            return;
-    if (lookup->count < WIRE_ADDRESSES_MAX)
-        lookup->addresses[lookup->count++] = address;
-}
-
 bool names_permit(struct net *net, const struct identity *who, const char *text, bool harmless,
                   char name[HOST_NAME_SIZE])
 {
@@ -99,78 +90,18 @@ bool names_permit(struct net *net, const struct identity *who, const char *text,
     return verdict.allowed;
 }
 
-struct hosts_search {
-    const char *name;
-    struct lookup *lookup;
-};
-
-static void collect_named(void *context, const char *name, struct address address)
-{
-    const struct hosts_search *search = context;
-    if (strcmp(name, search->name) == 0)
-        add_address(search->lookup, address);
-}
-
 bool names_resolve_locally(struct net *net, const char *name, struct lookup *lookup)
 {
-    const struct policy *policy = net->judge->policy;
-    lookup->count = policy_fixed_addresses(policy, name, lookup->addresses, WIRE_ADDRESSES_MAX);
-    if (!lookup->count && policy_is_this_machine(policy, name)) {
-        system_visit_hosts(collect_named, &(struct hosts_search){name, lookup});
-        if (!lookup->count) {
-            add_address(lookup, address_loopback(true));
-            add_address(lookup, address_loopback(false));
-        }
-    }
+    resolve_locally(net->judge->policy, name, lookup);
     remember_all(net, name, lookup);
     return lookup->count > 0;
 }
 
-/* With its final dot, so that the resolver asks about no other name. */
-static int ask_resolver(const char *name, struct lookup *lookup)
-{
-    AUTO_FREE char *absolute = memory_format("%s.", name);
-    struct addrinfo *results = NULL;
-    int error =
-        getaddrinfo(absolute, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &results);
-    if (error)
-        return error == EAI_SYSTEM ? EAI_FAIL : error;
-    for (const struct addrinfo *result = results; result; result = result->ai_next) {
-        struct socket_address address;
-        struct endpoint endpoint;
-        if (socket_address_from(result->ai_addr, result->ai_addrlen, &address) == 0 &&
-            socket_address_endpoint(&address, &endpoint) == 0)
-            add_address(lookup, endpoint.address);
-    }
-    freeaddrinfo(results);
-    return lookup->count ? 0 : EAI_NONAME;
-}
-
-/* A name with no dot is short for one in a search domain, unless a rule denies that one. */
-static bool search_for(struct net *net, const char *name, struct lookup *lookup)
-{
-    __attribute__((cleanup(strings_clear))) struct strings domains = {0};
-    system_search_domains(&domains);
-    for (size_t i = 0; i < domains.count; i++) {
-        AUTO_FREE char *full = memory_format("%s.%s", name, domains.items[i]);
-        struct verdict verdict =
-            judge_decide(net->judge, &(struct question){.op = OP_LOOKUP, .name = full});
-        if ((verdict.allowed || verdict.allow_flag) && ask_resolver(full, lookup) == 0) {
-            remember_all(net, verdict.allowed ? full : name, lookup);
-            return true;
-        }
-    }
-    return false;
-}
-
 int names_resolve(struct net *net, const char *name, struct lookup *lookup)
 {
-    lookup->count = 0;
-    system_visit_hosts(collect_named, &(struct hosts_search){name, lookup});
-    if (!lookup->count && !strchr(name, '.') && search_for(net, name, lookup))
-        return 0;
-    int error = lookup->count ? 0 : ask_resolver(name, lookup);
-    remember_all(net, name, lookup);
+    char found_as[HOST_NAME_SIZE];
+    int error = resolve_name(judge_host_policy(net->judge), name, lookup, found_as);
+    remember_all(net, found_as, lookup);
     return error;
 }
 

@@ -31,14 +31,6 @@ struct verdict names_decide(struct net *net, const struct endpoint *endpoint, bo
 void names_record(struct net *net, const struct identity *who, const struct endpoint *endpoint,
                   struct verdict verdict);
 
-/* ---- system_files.c ---- */
-
-typedef void hosts_visitor(void *context, const char *name, struct address address);
-void system_visit_hosts(hosts_visitor *visit, void *context);
-void system_search_domains(struct strings *domains);
-/* Whether a resolver could have made `name` by appending one of its search domains. */
-bool system_searches_under(const char *name);
-
 /* ---- held.c: the caller's socket, in the broker's hands ---- */
 
 struct held {

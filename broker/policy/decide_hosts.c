@@ -160,9 +160,36 @@ static struct verdict decide_by_address(struct trial *trial)
     return verdict;
 }
 
+bool policy_denies_addresses(const struct policy *policy)
+{
+    for (size_t i = 0; i < policy->denied_hosts.count; i++)
+        if (policy->denied_hosts.items[i].kind == HOST_BLOCK)
+            return true;
+    return policy->barred_to_names.count > 0;
+}
+
+static struct verdict decide_unresolved(struct trial *trial, const struct host_names *names)
+{
+    const struct policy *policy = trial->policy;
+    const struct host_rule *denial = NULL;
+    for (; names; names = names->next) {
+        const struct host_rule *rule =
+            host_index_find_name(&policy->denied_hosts, names->name, TEST(denies_port, trial));
+        if (rule)
+            denial = rule;
+        else if ((rule = host_index_find_name(&policy->allowed_hosts, names->name,
+                                              TEST(allows_port, trial))))
+            return verdict_allow(rule->text);
+    }
+    return denial ? verdict_deny(denial->text, NULL)
+                  : verdict_deny("not an allowed host", "--allow-host");
+}
+
 struct verdict hosts_decide_connect(const struct policy *policy, const struct question *question)
 {
     struct trial trial = {.policy = policy, .endpoint = &question->endpoint};
+    if (question->unresolved)
+        return decide_unresolved(&trial, question->names);
     const struct host_rule *denial = host_index_find_address(
         &policy->denied_hosts, question->endpoint.address, TEST(denies_port, &trial));
     if (denial)

@@ -118,7 +118,7 @@ struct question {
     const char *name; /* a lookup's canonical name; the path that an exec was given */
     struct endpoint endpoint;
     const struct host_names *names;
-    bool unresolved; /* a connect to a name whose address only an upstream will know */
+    bool unresolved; /* the verdict is about `names` and the port, whatever the address */
     char *const *arguments;
 };
 
@@ -188,6 +188,8 @@ bool policy_is_subdomain(const char *name, const char *domain);
 bool policy_is_localhost(const char *name);
 /* localhost, its subdomains, or the host name: these resolve without a query. */
 bool policy_is_this_machine(const struct policy *policy, const char *name);
+/* Whether some rule can be applied to a name only once its addresses are known. */
+bool policy_denies_addresses(const struct policy *policy);
 /* What --add-host gives for a canonical name. Returns how many were stored. */
 size_t policy_fixed_addresses(const struct policy *policy, const char *name,
                               struct address *addresses, size_t capacity);

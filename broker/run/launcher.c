@@ -9,9 +9,9 @@
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
-#include <time.h>
 
 #include "broker/caller/process.h"
+#include "common/clock.h"
 #include "common/scope.h"
 
 enum {
@@ -32,13 +32,6 @@ struct launcher {
     bool had_children;
     const struct run_hooks *hooks;
 };
-
-static uint64_t now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-}
 
 /* The terminal signals a whole process group; but on a hangup, only the session's leader. */
 static void forward_signal(struct launcher *launcher)
@@ -86,7 +79,7 @@ static void pass_deadline(struct launcher *launcher)
 
 static int time_left(const struct launcher *launcher)
 {
-    uint64_t now = now_ms();
+    uint64_t now = clock_ms();
     if (!launcher->deadline)
         return -1;
     uint64_t left = launcher->deadline > now ? launcher->deadline - now : 0;
@@ -240,7 +233,7 @@ static void launch(struct launcher *launcher, const struct run_options *options,
     }
     if (options->command)
         inheritance_release(&plan.inheritance);
-    launcher->deadline = options->timeout_ms ? now_ms() + options->timeout_ms + PATIENCE_MS : 0;
+    launcher->deadline = options->timeout_ms ? clock_ms() + options->timeout_ms + PATIENCE_MS : 0;
     see_through(launcher, &plan, outcome);
 }
 

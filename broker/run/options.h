@@ -5,6 +5,7 @@
 
 #include <stdint.h>
 
+#include "broker/egress/choices.h"
 #include "broker/policy/policy.h"
 
 struct json_t;
@@ -40,6 +41,10 @@ struct run_options {
     bool strict;
     bool forward_reads;
     bool own_caches;
+    struct upstream_choice upstream;
+    bool check_server_name;
+    bool breaker;
+    struct breaker_limits breaker_limits;
     uint64_t timeout_ms;    /* 0 for none */
     const char *unconfined; /* why a person chose that nothing be enforced, or NULL */
 

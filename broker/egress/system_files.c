@@ -1,5 +1,5 @@
 /* /etc/hosts and /etc/resolv.conf, which programs with a resolver of their own read directly. */
-#include "broker/net/parts.h"
+#include "broker/egress/egress.h"
 
 #include <string.h>
 

@@ -1,0 +1,167 @@
+#include "broker/egress/handshake.h"
+
+#include <fcntl.h>
+#include <netdb.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/scope.h"
+
+/* Returns an errno. */
+static int await(int fd, short events, uint64_t deadline)
+{
+    for (uint64_t now; (now = clock_ms()) < deadline;) {
+        int ready = poll(&(struct pollfd){fd, events, 0}, 1, (int)(deadline - now));
+        if (ready > 0)
+            return 0;
+        if (ready < 0 && errno != EINTR)
+            return errno;
+    }
+    return ETIMEDOUT;
+}
+
+static struct dialled concluded(int *fd, int error)
+{
+    struct dialled result = {.fd = -1, .outcome = error ? DIAL_FAILED : DIAL_CONNECTED, error};
+    if (error)
+        (void)snprintf(result.reason, sizeof result.reason, "%s", strerror(error));
+    else
+        result.fd = scope_take_fd(fd);
+    return result;
+}
+
+struct dialled dial_endpoint(const struct endpoint *endpoint, int timeout_ms)
+{
+    int domain = address_is_ipv4(endpoint->address) ? AF_INET : AF_INET6;
+    struct socket_address address = socket_address_of(domain, endpoint);
+    AUTO_FD int fd = socket(domain, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return concluded(&fd, errno);
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    int error = connect(fd, &address.any, address.size) == 0 ? 0 : errno;
+    if (error == EINPROGRESS && !(error = await(fd, POLLOUT, clock_ms() + (uint64_t)timeout_ms)))
+        getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
+    return concluded(&fd, error);
+}
+
+/* A Unix listener with a full backlog cannot be polled for, but a blocking connect can time out. */
+static struct dialled dial_socket(const char *path, int timeout_ms)
+{
+    struct socket_address address = {.local.sun_family = AF_UNIX};
+    (void)snprintf(address.local.sun_path, sizeof address.local.sun_path, "%s", path);
+    struct timeval limit = {timeout_ms / 1000, (suseconds_t)(timeout_ms % 1000) * 1000};
+    AUTO_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    bool connected =
+        fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit) == 0 &&
+        connect(fd, &address.any, sizeof address.local) == 0 && fcntl(fd, F_SETFL, O_NONBLOCK) == 0;
+    return concluded(&fd, connected ? 0 : errno);
+}
+
+struct dialled dial_each(const struct lookup *lookup, uint16_t port, int timeout_ms)
+{
+    uint64_t deadline = clock_ms() + (uint64_t)timeout_ms;
+    struct dialled result = concluded(&(int){-1}, EHOSTUNREACH);
+    for (size_t i = 0; i < lookup->count && result.fd < 0; i++) {
+        uint64_t now = clock_ms();
+        uint64_t share = now < deadline ? (deadline - now) / (lookup->count - i) : 0;
+        result = dial_endpoint(&(struct endpoint){lookup->addresses[i], port, false}, (int)share);
+    }
+    return result;
+}
+
+static struct dialled dial_site(const struct site *site, int timeout_ms)
+{
+    struct lookup lookup = {{site->endpoint.address}, 1};
+    int error = site->name[0] ? resolve_as_given(site->name, &lookup) : 0;
+    struct dialled result = dial_each(&lookup, site->endpoint.port, timeout_ms);
+    if (error)
+        (void)snprintf(result.reason, sizeof result.reason, "%s", gai_strerror(error));
+    return result;
+}
+
+bool handshake_fail(struct handshake *handshake, enum dial_outcome outcome, int error,
+                    const char *format, ...)
+{
+    struct dialled *result = &handshake->result;
+    char detail[EGRESS_REASON_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(detail, sizeof detail, format, arguments);
+    va_end(arguments);
+    /* A refusal's own words matter more than which proxy said them. */
+    AUTO_FREE char *reason =
+        outcome == DIAL_NO_UPSTREAM
+            ? memory_format("the upstream %s %s", handshake->upstream->label, detail)
+            : memory_format("the upstream %s", detail);
+    (void)snprintf(result->reason, sizeof result->reason, "%s", reason);
+    result->outcome = outcome;
+    result->error = error;
+    return false;
+}
+
+static bool fail_with(struct handshake *handshake, int error)
+{
+    /* A proxy is silent for as long as the host is. */
+    if (error == ETIMEDOUT)
+        return handshake_fail(handshake, DIAL_FAILED, error, "gave no answer in time");
+    return handshake_fail(handshake, DIAL_NO_UPSTREAM, ECONNREFUSED, "broke off: %s",
+                          strerror(error));
+}
+
+bool handshake_send(struct handshake *handshake, const void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t sent =
+            send(handshake->result.fd, (const char *)bytes + done, size - done, MSG_NOSIGNAL);
+        int error = sent >= 0 || errno == EINTR ? 0
+                    : errno == EAGAIN ? await(handshake->result.fd, POLLOUT, handshake->deadline)
+                                      : errno;
+        if (error)
+            return fail_with(handshake, error);
+        done += sent > 0 ? (size_t)sent : 0;
+    }
+    return true;
+}
+
+ssize_t handshake_receive(struct handshake *handshake, void *bytes, size_t size, int flags)
+{
+    for (;;) {
+        int error = await(handshake->result.fd, POLLIN, handshake->deadline);
+        ssize_t received = error ? -1 : recv(handshake->result.fd, bytes, size, flags);
+        if (received >= 0)
+            return received;
+        if (error || (errno != EAGAIN && errno != EINTR)) {
+            fail_with(handshake, error ? error : errno);
+            return -1;
+        }
+    }
+}
+
+struct dialled dial_proxy(const struct upstream *upstream, int timeout_ms)
+{
+    struct handshake handshake = {.upstream = upstream, .result.fd = -1};
+    if (upstream->kind == UPSTREAM_UNUSABLE) {
+        handshake_fail(&handshake, DIAL_NO_UPSTREAM, ECONNREFUSED, "cannot be used");
+        return handshake.result;
+    }
+    handshake.result = upstream->path ? dial_socket(upstream->path, timeout_ms)
+                                      : dial_site(&upstream->site, timeout_ms);
+    if (handshake.result.fd < 0)
+        handshake_fail(&handshake, DIAL_NO_UPSTREAM, ECONNREFUSED, "cannot be reached: %s",
+                       handshake.result.reason);
+    return handshake.result;
+}
+
+struct dialled dial_upstream(const struct upstream *upstream, const struct site *site,
+                             int timeout_ms)
+{
+    struct handshake handshake = {upstream, site, clock_ms() + (uint64_t)timeout_ms, {0}};
+    handshake.result = dial_proxy(upstream, timeout_ms);
+    if (handshake.result.fd >= 0 &&
+        !(upstream->kind == UPSTREAM_SOCKS ? handshake_socks : handshake_http)(&handshake))
+        scope_close(&handshake.result.fd);
+    return handshake.result;
+}

@@ -1,0 +1,99 @@
+/* CONNECT, as a client. */
+#include "broker/egress/handshake.h"
+
+#include <event2/buffer.h>
+#include <string.h>
+#include <strings.h>
+
+#include "broker/egress/http_reader.h"
+#include "common/clock.h"
+#include "common/scope.h"
+
+enum {
+    REASON_WAIT_MS = 1000
+};
+
+static bool send_request(struct handshake *handshake)
+{
+    AUTO_FREE char *authority = site_text(handshake->site);
+    AUTO_FREE char *authorization = upstream_authorization(handshake->upstream);
+    AUTO_BUFFER struct buffer request = {0};
+    buffer_format(&request, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n", authority, authority);
+    if (authorization)
+        buffer_format(&request, "Proxy-Authorization: %s\r\n", authorization);
+    buffer_add(&request, "\r\n");
+    return handshake_send(handshake, request.bytes, request.length);
+}
+
+/* While `by_lines`, never past the end of one: what follows the head may be the server's own. */
+static bool read_more(struct handshake *handshake, struct http_reader *reply, bool by_lines)
+{
+    char bytes[1024];
+    ssize_t size = handshake_receive(handshake, bytes, sizeof bytes, by_lines ? MSG_PEEK : 0);
+    const char *end = size > 0 ? memchr(bytes, '\n', (size_t)size) : NULL;
+    if (size > 0 && by_lines)
+        size = handshake_receive(handshake, bytes, (size_t)(end ? end + 1 - bytes : size), 0);
+    struct http_side side = {.input = size < 0 ? NULL : evbuffer_new(), .ended = !size};
+    if (!side.input)
+        return false;
+    evbuffer_add(side.input, bytes, (size_t)size);
+    http_reader_read(reply, &side);
+    evbuffer_free(side.input);
+    return true;
+}
+
+static bool has_first_line(const struct http_reader *reply)
+{
+    return evbuffer_get_length(reply->body) >= EGRESS_REASON_SIZE ||
+           evbuffer_search(reply->body, "\n", 1, NULL).pos >= 0;
+}
+
+/* The body's first line if it is plain text; a web page says less than the status does. */
+static char *reason_in(struct handshake *handshake, struct http_reader *reply)
+{
+    const char *type = http_field(&reply->head, "Content-Type");
+    char line[EGRESS_REASON_SIZE] = "";
+    if (!type || strncasecmp(type, "text/plain", strlen("text/plain")) == 0) {
+        handshake->deadline = clock_ms() + REASON_WAIT_MS;
+        while (!reply->complete && !reply->problem && !has_first_line(reply) &&
+               read_more(handshake, reply, false))
+            continue;
+        evbuffer_copyout(reply->body, line, sizeof line - 1);
+        line[strcspn(line, "\r\n")] = '\0';
+    }
+    handshake->result.gave_reason = line[0] && line[0] != '<';
+    return handshake->result.gave_reason
+               ? memory_copy(line)
+               : memory_format("%d %s", reply->head.status, reply->head.target);
+}
+
+static bool explain(struct handshake *handshake, struct http_reader *reply)
+{
+    int status = reply->head.status;
+    if (status == 407 || status == 401)
+        return handshake_fail(handshake, DIAL_NO_UPSTREAM, EACCES, "%s",
+                              handshake->upstream->user ? "rejects the credentials"
+                                                        : "wants credentials");
+    AUTO_FREE char *reason = reason_in(handshake, reply);
+    if (status < 500)
+        return handshake_fail(handshake, DIAL_REFUSED, EACCES, "refused: %s", reason);
+    return handshake_fail(handshake, DIAL_FAILED, status == 504 ? ETIMEDOUT : ECONNREFUSED,
+                          "could not connect: %s", reason);
+}
+
+bool handshake_http(struct handshake *handshake)
+{
+    __attribute__((cleanup(http_reader_clear))) struct http_reader reply = {0};
+    http_reader_begin(&reply, HTTP_RESPONSE);
+    /* A proxy may refuse and close before it has read the request. */
+    if (!send_request(handshake) && handshake->result.error == ETIMEDOUT)
+        return false;
+    while (!reply.has_head && !reply.problem)
+        if (!read_more(handshake, &reply, true))
+            return false;
+    if (!reply.has_head || reply.head.status < 200)
+        return handshake_fail(handshake, DIAL_NO_UPSTREAM, ECONNREFUSED, "sent no HTTP reply: %s",
+                              reply.problem ? reply.problem : "only an interim one");
+    return reply.head.status < 300 ? handshake->result.outcome == DIAL_CONNECTED
+                                   : explain(handshake, &reply);
+}
