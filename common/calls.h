@@ -48,6 +48,7 @@ enum call {
     CALL_ADJUST, /* limits, priority or placement of another process */
     CALL_IPC,
     CALL_REFUSED,
+    CALL_GREETING, /* see GREETING_PROTOCOL */
     CALL_COUNT
 };
 

@@ -46,6 +46,12 @@ static void adopt_slots(void)
     owner = RAW(getpid, 0);
 }
 
+static void after_fork(void)
+{
+    adopt_slots();
+    ring_note_fork();
+}
+
 /* glibc links pthread_atfork statically, to a function that musl does not have. */
 __attribute__((constructor)) static void start(void)
 {
@@ -55,7 +61,7 @@ __attribute__((constructor)) static void start(void)
     if (!at_fork)
         at_fork = (registrar *)next_symbol("pthread_atfork", &cache);
     if (at_fork)
-        at_fork(NULL, NULL, adopt_slots, NULL);
+        at_fork(NULL, NULL, after_fork, NULL);
     adopt_slots();
 }
 

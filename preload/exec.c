@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 enum {
@@ -19,34 +20,53 @@ struct launch {
     int flags;
 };
 
-static long launch_with(char *const *environment, const void *context)
+/* The leading arguments. A trace is shown that there were more. */
+static size_t put_arguments(char row[ARGUMENTS_SHOWN], char *const *argument)
 {
-    const struct launch *launch = context;
-    char row[ARGUMENTS_SHOWN];
+    static const char more[] = "...";
     size_t size = 0;
-    for (char *const *argument = launch->arguments; argument && *argument; argument++) {
+    for (; argument && *argument; argument++) {
         size_t length = strlen(*argument) + 1;
-        if (length > sizeof row - size)
-            break;
+        if (length > ARGUMENTS_SHOWN - sizeof more - size) {
+            memcpy(row + size, more, sizeof more);
+            return size + (ring_find() ? sizeof more : 0);
+        }
         memcpy(row + size, *argument, length);
         size += length;
     }
+    return size;
+}
+
+static long launch_by(long number, const long raw[6], char *const *arguments)
+{
+    /* From a trap, a trace gets the whole argument list. */
+    if (ring_find() && RAW(prctl, PR_GET_DUMPABLE) == 1)
+        return forward_by_trap(number, raw);
+    char row[ARGUMENTS_SHOWN];
+    return forward_with(number, raw, wire_bytes(row, put_arguments(row, arguments)), false);
+}
+
+static long launch_with(char *const *environment, const void *context)
+{
+    const struct launch *launch = context;
     long path = (long)launch->path;
     long arguments = (long)launch->arguments;
     if (launch->directory == AT_FDCWD && !launch->flags)
-        return forward_with(SYS_execve, ARGUMENTS(path, arguments, (long)environment),
-                            wire_bytes(row, size), false);
-    return forward_with(
+        return launch_by(SYS_execve, ARGUMENTS(path, arguments, (long)environment),
+                         launch->arguments);
+    return launch_by(
         SYS_execveat,
         ARGUMENTS(launch->directory, path, arguments, (long)environment, launch->flags),
-        wire_bytes(row, size), false);
+        launch->arguments);
 }
 
 static long execute(const char *path, char *const *arguments, char *const *environment)
 {
     /* Searching PATH mostly finds nothing, and that needs no verdict. */
-    if (RAW(faccessat, AT_FDCWD, (long)path, F_OK) == -ENOENT)
+    if (RAW(faccessat, AT_FDCWD, (long)path, F_OK) == -ENOENT) {
+        report_missing_program(path);
         return -ENOENT;
+    }
     return with_preload(environment, launch_with, &(struct launch){AT_FDCWD, path, arguments, 0});
 }
 

@@ -17,11 +17,24 @@ static bool takes_mode(int flags)
     return (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE;
 }
 
+/* In a traced run, the kernel answers as it does in a plain one, and the answer is reported. */
+static long try_read(int directory, const char *path, int flags, bool cancellable)
+{
+    const struct ring *ring = flags & O_PATH ? NULL : ring_find();
+    bool reports = ring && ring->reports_reads;
+    uint64_t began = reports ? ring_now() : 0;
+    const long *raw =
+        ARGUMENTS(directory, (long)path, flags, 0, 0, reports ? MARK_PROCEED : MARK_TRY);
+    long fd = cancellable ? call_cancellable(SYS_openat, raw) : raw_call(SYS_openat, raw);
+    if (reports && fd != -EACCES)
+        report_read(directory, path, flags, fd, began);
+    return fd;
+}
+
 long open_at(int directory, const char *path, int flags, mode_t mode, bool cancellable)
 {
     if ((flags & O_PATH) || !(takes_mode(flags) || (flags & (ACCESS_MODE | O_TRUNC)))) {
-        const long *raw = ARGUMENTS(directory, (long)path, flags, 0, 0, MARK_TRY);
-        long fd = cancellable ? call_cancellable(SYS_openat, raw) : raw_call(SYS_openat, raw);
+        long fd = try_read(directory, path, flags, cancellable);
         if (fd != -EACCES || (flags & O_PATH))
             return fd;
     }

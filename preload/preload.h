@@ -18,6 +18,7 @@
 
 #include "common/calls.h"
 #include "common/linux/abi.h"
+#include "common/ring.h"
 #include "common/wire.h"
 #include "preload/linux/raw.h"
 
@@ -105,6 +106,28 @@ long open_at(int directory, const char *path, int flags, mode_t mode, bool cance
 
 /* Whether this run sends every read to the broker. */
 bool open_reads_trap(void);
+
+/* ---- ring.c ---- */
+
+/* A record that is being written. Its lane is held until it is published. */
+struct ring_draft {
+    struct ring *ring;
+    struct ring_lane *lane;
+    struct ring_record *record;
+};
+
+/* NULL unless the run is traced. */
+struct ring *ring_find(void);
+void ring_note_fork(void);
+uint64_t ring_now(void);
+/* Waits for room for `most` bytes, and fills in the pid and the stamp. */
+bool ring_begin(struct ring_draft *draft, size_t most);
+void ring_publish(const struct ring_draft *draft, const char *end);
+
+/* ---- report.c. Both do nothing unless the run is traced. ---- */
+
+void report_read(int directory, const char *path, int flags, long result, uint64_t began);
+void report_missing_program(const char *path);
 
 /* ---- environment.c ---- */
 

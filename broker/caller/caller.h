@@ -88,6 +88,8 @@ struct identity {
 /* This process, for resolving paths outside a run. Allocated. */
 struct caller *caller_for_self(void);
 const struct identity *caller_identity(struct caller *caller);
+/* Spares a trapped caller's being looked up, for one who follows the run's processes. */
+void caller_recognise(struct caller *caller, const struct identity *identity);
 pid_t caller_thread(const struct caller *caller);
 mode_t caller_umask(struct caller *caller);
 /* Bytes to go with a channel's reply. */

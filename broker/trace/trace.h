@@ -20,7 +20,7 @@ enum trace_kind {
     TRACE_ACCESS, /* `op` on `target`; OP_CALL is a system call that is closed to every run */
     TRACE_CALL,   /* the library function `target` has returned; `op` is OP_CALL */
     TRACE_START,  /* comes before any other event of the process, and after its parent's */
-    TRACE_EXIT,   /* every start gets one, and the pid may then be used again */
+    TRACE_EXIT,   /* every start gets one; a datagram or a call that blocked can come later */
     TRACE_GAP,    /* some events could not be read, and `target` says why; `pid` is 0 */
 };
 
@@ -45,8 +45,11 @@ struct trace_event {
     /* An access or a call. The rest have an empty target. */
     enum op op;
     const char *target; /* a real path (for a missing file, an absolute one), a name or host:port */
-    int error; /* the errno that the program got, or 0; ENOENT for a name that did not resolve */
+    /* The errno that the program got, or 0. A name that did not resolve has ENOENT, and a connect
+     * that does not wait has EINPROGRESS. */
+    int error;
     bool directory;
+    bool masked; /* a secret was taken out of the target, which so names nothing */
     enum trace_write write;
     const char *other;      /* or NULL */
     char *const *arguments; /* an exec's, ending with NULL; else NULL */
@@ -55,8 +58,9 @@ struct trace_event {
     bool allowed;
     bool observed;          /* not allowed, but --observe let it happen */
     bool harmless;          /* a denial that programs take in their stride */
+    bool ungranted; /* a write that no rule forbids, but none allows */
     const char *rule;       /* never NULL for a denial */
-    const char *allow_flag; /* NULL if none should allow it: a credential store, a protected path */
+    const char *allow_flag; /* or NULL. A protected path has one, but is not `ungranted` */
     const char *allow_value; /* that flag's argument, or NULL when it takes none */
 
     /* A call. A string's text also ends with a NUL. */

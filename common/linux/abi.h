@@ -16,6 +16,10 @@
  * a fresh channel. No name exists that an outsider could connect to. */
 #define CHANNEL_PROTOCOL 0x70737472
 
+/* socket(AF_UNIX, SOCK_SEQPACKET, GREETING_PROTOCOL, wants_ring, parent) tells a traced run's
+ * broker of this process, and may ask for the ring. Any other run answers ENOSYS. */
+#define GREETING_PROTOCOL 0x70737473
+
 /* Newer than the oldest supported headers; the same on every architecture. */
 #ifndef SYS_fchmodat2
 #define SYS_fchmodat2 452

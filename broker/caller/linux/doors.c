@@ -151,8 +151,14 @@ const struct identity *caller_identity(struct caller *caller)
     process_read_status(caller->thread, &status);
     caller->identity.pid = status.leader;
     caller->umask = status.umask;
+    caller->knows_umask = true;
     process_read_name(status.leader, caller->identity.program);
     return &caller->identity;
+}
+
+void caller_recognise(struct caller *caller, const struct identity *identity)
+{
+    caller->identity = *identity;
 }
 
 struct caller *caller_for_self(void)
@@ -170,6 +176,12 @@ pid_t caller_thread(const struct caller *caller)
 mode_t caller_umask(struct caller *caller)
 {
     caller_identity(caller);
+    if (!caller->knows_umask) {
+        struct process_status status = {.umask = 077};
+        process_read_status(caller->thread, &status);
+        caller->umask = status.umask;
+        caller->knows_umask = true;
+    }
     return caller->umask;
 }
 

@@ -17,6 +17,7 @@ struct caller {
     pid_t thread;
     struct identity identity; /* its pid is 0 until it has been looked up */
     mode_t umask;
+    bool knows_umask;
 
     char reply[WIRE_REPLY_DATA_MAX];
     size_t reply_size;

@@ -8,6 +8,7 @@
 #include <sys/time.h>
 #include <utime.h>
 
+#include "common/linux/abi.h"
 #include "common/scope.h"
 
 enum {
@@ -207,6 +208,8 @@ void trap_serve(struct doors *doors, const struct seccomp_notif *notification, v
 
     const struct call_form *form = call_form_of(request.syscall);
     int error = form ? decode(form, &request, room) : 0;
+    if (request.syscall == SYS_socket && (int)request.raw[2] == GREETING_PROTOCOL)
+        request.call = CALL_GREETING;
     if (!error && lacks_descriptor(&request))
         error = EMFILE;
     struct answer answer = error ? answer_errno(error) : doors->route(doors->context, &request);

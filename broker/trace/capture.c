@@ -1,0 +1,273 @@
+/* From a request to its events.
+ *
+ * The handlers know nothing of tracing. The judge's witness is told each verdict that they record,
+ * and the router in front of them adds the answer and the time it took. A request that ends with no
+ * verdict, as most failures do, is described from its arguments.
+ */
+#include "broker/trace/parts.h"
+
+#include <fcntl.h>
+#include <netdb.h>
+#include <string.h>
+#include <sys/un.h>
+
+#include "broker/files/place.h"
+#include "common/clock.h"
+#include "common/path.h"
+#include "common/scope.h"
+
+/* The request that this thread is serving. */
+struct capture {
+    const struct request *request;
+    const struct identity *who;
+    uint64_t began;
+    enum change change; /* of the latest question about a path */
+    bool directory;
+    struct item *first;
+    struct item **next;
+};
+
+static _Thread_local struct capture *current;
+
+struct verdict capture_decided(void *tracer, const struct question *question,
+                               struct verdict verdict)
+{
+    const struct policy *lenient = ((const struct tracer *)tracer)->setup.lenient;
+    if (current && !question->passing && question->op <= OP_WRITE) {
+        current->change = question->change;
+        current->directory = question->directory;
+    }
+    if (!verdict.allowed && lenient && observe_lets(lenient, question))
+        verdict.allowed = verdict.observed = true;
+    return verdict;
+}
+
+static enum trace_write kind_of_write(const struct capture *capture)
+{
+    switch (capture->request->call) {
+    case CALL_OPEN:
+        return capture->change == CHANGE_CREATE ? TRACE_WRITE_CREATE : TRACE_WRITE_CONTENT;
+    case CALL_TRUNCATE:
+        return TRACE_WRITE_CONTENT;
+    case CALL_UNLINK:
+        return TRACE_WRITE_REMOVE;
+    case CALL_RENAME:
+        return capture->first && capture->next == &capture->first->sibling ? TRACE_WRITE_MOVE_TO
+                                                                           : TRACE_WRITE_MOVE_FROM;
+    default:
+        return capture->request->call >= CALL_CHMOD && capture->request->call <= CALL_REMOVEXATTR
+                   ? TRACE_WRITE_METADATA
+                   : TRACE_WRITE_CREATE;
+    }
+}
+
+static void collect(struct capture *capture, struct item *item)
+{
+    struct trace_event *event = &item->event;
+    event->time = capture->began;
+    event->directory =
+        event->op <= OP_WRITE && (capture->directory || capture->request->call == CALL_MKDIR);
+    if (event->op == OP_WRITE)
+        event->write = kind_of_write(capture);
+    *capture->next = item;
+    capture->next = &item->sibling;
+}
+
+static struct item *item_for(const struct identity *who, const struct event *from,
+                             struct verdict verdict)
+{
+    struct item *item = item_new(TRACE_ACCESS, who);
+    struct trace_event *event = &item->event;
+    event->op = from->op;
+    event->target = item_keep(item, from->target);
+    event->rule = item_keep(item, from->rule ? from->rule : "");
+    event->allowed = from->allowed && !verdict.observed;
+    event->observed = verdict.observed;
+    if (event->allowed)
+        return item;
+    event->harmless = from->harmless;
+    event->ungranted = verdict.ungranted;
+    event->allow_flag = from->allow_flag;
+    event->allow_value = item_keep(item, from->allow_value);
+    return item;
+}
+
+/* A datagram is relayed apart from any request, or in passing during another process's. */
+bool capture_recorded(void *context, const struct identity *who, const struct event *event,
+                      struct verdict verdict)
+{
+    struct tracer *tracer = context;
+    struct item *item = item_for(who, event, verdict);
+    if (current && who == current->who) {
+        collect(current, item);
+        queue_open(&tracer->queue, item);
+    } else {
+        item->event.error = event->allowed ? 0 : event->op == OP_LOOKUP ? ENOENT : EACCES;
+        queue_await_room(&tracer->queue);
+        queue_add(&tracer->queue, item);
+    }
+    return event->op != OP_READ || !event->allowed || verdict.observed || tracer->setup.logs_reads;
+}
+
+static char *name_target(const struct request *request, const struct target *target, bool found)
+{
+    AUTO_PLACE struct place place = PLACE_INIT;
+    if (found && place_resolve(request->caller, target, RESOLVE_FOLLOW, &place) == 0)
+        return scope_take((void *)&place.path);
+    if (target->path && target->path[0] == '/')
+        return paths_settle(NULL, target->path);
+    AUTO_FREE char *start = target->fd < 0 ? NULL : place_real_path(target->fd);
+    if (!start || !target->path || !target->path[0])
+        return target->path ? NULL : scope_take((void *)&start);
+    AUTO_FREE char *joined = path_join(start, target->path);
+    return paths_settle(NULL, joined);
+}
+
+static char *name_socket(const struct request *request)
+{
+    struct sockaddr_un address = {0};
+    if (request->size <= sizeof address.sun_family || request->size > sizeof address)
+        return NULL;
+    memcpy(&address, request->data, request->size);
+    if (address.sun_family != AF_UNIX)
+        return NULL;
+    bool abstract = !address.sun_path[0];
+    AUTO_FREE char *name = memory_format("%s%.*s", abstract ? "@" : "",
+                                         (int)sizeof address.sun_path - abstract,
+                                         address.sun_path + abstract);
+    return paths_settle(NULL, name);
+}
+
+static enum op op_of(const struct request *request)
+{
+    if (request->call == CALL_OPEN)
+        return request->flags & (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC) ? OP_WRITE : OP_READ;
+    return request->call == CALL_EXEC ? OP_EXEC : request->call == CALL_CONNECT ? OP_CONNECT
+                                                                                : OP_WRITE;
+}
+
+/* An exec that proceeds with no verdict was announced on the channel, and has its event already. */
+static void describe(struct capture *capture, int error)
+{
+    const struct request *request = capture->request;
+    enum call call = request->call;
+    AUTO_FREE char *target = NULL;
+    if (call == CALL_CONNECT && error)
+        target = name_socket(request);
+    else if (call < CALL_EXEC || (call == CALL_EXEC && error))
+        target = name_target(request, &request->target[call == CALL_LINK], !error);
+    if (!target)
+        return;
+    struct item *item = item_new(TRACE_ACCESS, capture->who);
+    item->event.op = op_of(request);
+    item->event.target = item_keep(item, target);
+    capture->change = error && (request->flags & O_CREAT) ? CHANGE_CREATE : CHANGE_CONTENT;
+    capture->directory = call == CALL_OPEN && (request->flags & O_DIRECTORY);
+    collect(capture, item);
+}
+
+static void note_hidden(struct tracer *tracer, const struct identity *who)
+{
+    if (tracer->setup.judge->strict || !family_note_hidden(&tracer->family, who->pid))
+        return;
+    struct item *item = item_new(TRACE_GAP, &(struct identity){0});
+    AUTO_FREE char *text = memory_format("%s (%d) is non-dumpable, so the kernel hides some of the "
+                                         "files that it reads or runs",
+                                         who->program, who->pid);
+    item->event.target = item_keep(item, text);
+    queue_add(&tracer->queue, item);
+}
+
+static void pair_moves(struct item *from)
+{
+    struct item *to = from->sibling;
+    if (!to || to->event.write != TRACE_WRITE_MOVE_TO)
+        return;
+    from->event.other = item_keep(from, to->event.target);
+    to->event.other = item_keep(to, from->event.target);
+    to->event.directory = from->event.directory;
+}
+
+static int complete_exec(struct tracer *tracer, const struct request *request, struct item *item,
+                         int error)
+{
+    launch_copy_arguments(request, item);
+    if (error || (error = launch_foresee(item->event.target)))
+        return error;
+    const char *given = request->target[0].path;
+    item->becomes = item_keep(item, given && given[0] ? given : item->event.target);
+    family_note_exec(&tracer->family, item->event.pid, item->becomes);
+    return 0;
+}
+
+/* What fails by itself would not have been called a denial, had the policy been in force. */
+static void excuse(struct trace_event *event)
+{
+    int error = event->error;
+    bool file = event->op <= OP_WRITE && (error == EACCES || error == EPERM || error == EROFS ||
+                                          error == ENOTEMPTY);
+    bool socket = event->op == OP_CONNECT && error == ECONNREFUSED &&
+                  (event->target[0] == '/' || event->target[0] == '@');
+    if (event->observed && (file || socket))
+        event->harmless = true;
+}
+
+static int error_of(const struct request *request, struct answer answer)
+{
+    if (answer.kind != ANSWER_FAILED)
+        return 0;
+    return request->call != CALL_LOOKUP ? (int)answer.value
+           : answer.value == EAI_AGAIN  ? EAGAIN
+                                        : ENOENT;
+}
+
+static void complete(struct tracer *tracer, struct capture *capture, struct answer answer)
+{
+    const struct request *request = capture->request;
+    uint64_t duration = clock_ns() - capture->began;
+    int error = error_of(request, answer);
+    for (struct item *item = capture->first; item; item = item->sibling)
+        queue_take_back(&tracer->queue, item);
+    if (!capture->first && request->unreadable)
+        note_hidden(tracer, capture->who);
+    else if (!capture->first)
+        describe(capture, error);
+    if (capture->first && request->call == CALL_RENAME)
+        pair_moves(capture->first);
+    for (struct item *item = capture->first, *next; item; item = next) {
+        next = item->sibling;
+        item->event.duration = duration;
+        item->event.error =
+            item->event.op == OP_EXEC ? complete_exec(tracer, request, item, error) : error;
+        excuse(&item->event);
+        queue_add(&tracer->queue, item);
+    }
+}
+
+static struct answer greet(struct tracer *tracer, const struct request *request)
+{
+    family_meet(&tracer->family, request->caller, (pid_t)request->raw[4]);
+    return request->raw[3] ? answer_descriptor(fcntl(tracer->lanes.fd, F_DUPFD_CLOEXEC, 0), true)
+                           : answer_errno(0);
+}
+
+/* The wait for room comes first, so that a caller killed during it has done nothing unreported. */
+struct answer tracer_route(void *context, const struct request *request)
+{
+    struct tracer *tracer = context;
+    const struct tracer_setup *setup = &tracer->setup;
+    if (!setup->judge->recording)
+        return setup->route(setup->route_context, request);
+    queue_await_room(&tracer->queue);
+    if (request->call == CALL_GREETING)
+        return greet(tracer, request);
+
+    struct capture capture = {.request = request, .next = &capture.first};
+    capture.who = family_meet(&tracer->family, request->caller, 0);
+    capture.began = clock_ns();
+    current = &capture;
+    struct answer answer = setup->route(setup->route_context, request);
+    current = NULL;
+    complete(tracer, &capture, answer);
+    return answer;
+}

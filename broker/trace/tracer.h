@@ -1,0 +1,53 @@
+/* The tracer, as the rest of the broker sees it.
+ *
+ *   serving threads   a request, its verdicts and its answer --> queue --+
+ *   the event loop    a process's end ---------------------------> queue --+--> views
+ *   the run           allowed reads, library calls ---------------> ring --+
+ *
+ * One thread merges the queue and the ring. Both are bounded, and whoever finds one full waits.
+ */
+#ifndef POSTERN_TRACE_TRACER_H
+#define POSTERN_TRACE_TRACER_H
+
+#include "broker/judge/judge.h"
+#include "broker/mask/mask.h"
+#include "broker/trace/trace.h"
+
+struct tracer;
+
+struct tracer_setup {
+    const struct trace_options *options;
+    struct trace_run run;         /* the tracer fills in `observing` and `began` */
+    const struct policy *lenient; /* for --observe: what may happen all the same */
+    bool logs_reads;              /* the user asked that the broker see and log each */
+    const struct secret *secrets; /* besides the secret-looking variables */
+    size_t secret_count;
+    struct judge *judge;
+    struct event_base *base;
+    doors_router *route;
+    void *route_context;
+};
+
+/* Becomes the judge's witness. NULL with errno. */
+struct tracer *tracer_new(const struct tracer_setup *setup);
+/* Stands in front of the setup's router. */
+struct answer tracer_route(void *tracer, const struct request *request);
+
+/* ---- For the event loop's thread. Each does nothing with NULL. ---- */
+
+/* The canary is done, and the command is about to start. */
+void tracer_begin(struct tracer *tracer);
+void tracer_note_reaped(struct tracer *tracer, pid_t pid, int wait_status);
+/* Once no process is left: waits until the views have everything, or `gives_up`, which is asked
+ * each second, says so. False if some of the trace was lost. */
+bool tracer_finish(struct tracer *tracer, struct trace_ending ending,
+                   bool (*gives_up)(void *context), void *context, struct failure *failure);
+
+/* ---- observe.c ---- */
+
+/* The policy that is enforced under --observe, in place of the sealed `policy`. Of `rules`, only
+ * those that hide a path or give a name its address carry over. */
+struct policy *observe_policy(const struct policy *policy, const struct rule *rules, size_t count,
+                              const struct layout *layout, struct failure *failure);
+
+#endif
