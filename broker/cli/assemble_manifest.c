@@ -1,6 +1,7 @@
 /* --manifest and --allow-unsandboxed. */
 #include "broker/cli/assemble.h"
 
+#include <jansson.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -37,7 +38,8 @@ void assemble_opt_out_again(struct run_options *options)
 static bool has_policy_flags(const struct flags *flags)
 {
     const struct run_options *run = &flags->run;
-    return flags->policy || run->rule_count || run->read_only || run->strict ||
+    json_auto_t *egress = options_egress_to_json(run);
+    return egress || flags->policy || run->rule_count || run->read_only || run->strict ||
            run->forward_reads || run->own_caches || run->timeout_ms;
 }
 
@@ -88,6 +90,7 @@ static void adopt(struct manifest *manifest, struct flags *flags)
     flags->run.command = given.command;
     flags->run.log_path = given.log_path;
     flags->run.hooks = given.hooks;
+    options_borrow_credentials(&flags->run, &given);
     manifest->options = given;
     guard(&flags->run, RULE_PROTECT, "--manifest", flags->manifest);
     guard(&flags->run, RULE_PROTECT, "--verify-key", flags->verify_key);

@@ -6,6 +6,7 @@
 
 #include "broker/cli/assemble.h"
 #include "broker/cli/cli.h"
+#include "broker/egress/egress.h"
 #include "broker/record/text.h"
 #include "broker/run/state.h"
 #include "common/scope.h"
@@ -63,6 +64,26 @@ static void print_field(const char *label, const char *text, const char *note)
     printf("%-10s %s%s\n", label, shown, note);
 }
 
+static void print_upstream(const char *url, const char *note)
+{
+    AUTO_FREE char *shown = url ? upstream_without_credentials(url) : NULL;
+    if (shown)
+        print_field("upstream", shown, note);
+}
+
+static void print_egress(const struct run_options *options)
+{
+    print_upstream(options->upstream.all, "");
+    print_upstream(options->upstream.http, " (port 80)");
+    print_upstream(options->upstream.https, " (other ports)");
+    if (options->upstream.bypass)
+        print_field("direct", options->upstream.bypass, "");
+    if (options->check_server_name)
+        print_field("names", "the TLS server name or HTTP Host must be allowed too", "");
+    if (options->breaker)
+        print_field("breaker", "a host that keeps failing is paused", "");
+}
+
 static void print_run(const struct findings *findings)
 {
     const struct run_options *options = findings->options;
@@ -82,6 +103,7 @@ static void print_run(const struct findings *findings)
         print_field("because", findings->strict, "");
     if (options->own_caches)
         print_field("caches", "package managers download into the workspace's own", "");
+    print_egress(options);
     if (options->timeout_ms)
         printf("%-10s %.10gs\n", "timeout", (double)options->timeout_ms / 1000);
 }

@@ -5,6 +5,7 @@
 
 #include <string.h>
 
+#include "broker/egress/egress.h"
 #include "broker/record/buffer.h"
 #include "broker/record/text.h"
 #include "broker/record/unicode.h"
@@ -105,6 +106,17 @@ static void print_group(struct review *review, const struct group *group)
     review->grants += count;
 }
 
+static void print_upstream(struct review *review, const char *url)
+{
+    AUTO_FREE char *shown = url ? upstream_without_credentials(url) : NULL;
+    if (!shown)
+        return;
+    fprintf(review->out, "  %-15s ", "connect THROUGH");
+    print_quoted(review, shown);
+    fputs(" (instead of your own proxy)\n", review->out);
+    review->grants++;
+}
+
 void review_print(FILE *out, const struct run_options *found, bool whole)
 {
     struct review review = {out, found, whole, 0};
@@ -113,6 +125,9 @@ void review_print(FILE *out, const struct run_options *found, bool whole)
             found->read_only ? "writable only as listed" : "writable");
     for (size_t i = 0; i < COUNT_OF(groups); i++)
         print_group(&review, &groups[i]);
+    print_upstream(&review, found->upstream.all);
+    print_upstream(&review, found->upstream.http);
+    print_upstream(&review, found->upstream.https);
     if (!review.grants)
         fputs("  and nothing more\n", out);
 }

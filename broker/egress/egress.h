@@ -38,8 +38,9 @@ uint32_t site_hash(const char *host);
 typedef void hosts_visitor(void *context, const char *name, struct address address);
 void system_visit_hosts(hosts_visitor *visit, void *context);
 void system_search_domains(struct strings *domains);
-/* Whether a resolver could have made `name` by appending one of its search domains. */
-bool system_searches_under(const char *name);
+/* If a resolver could have made `name` by appending one of its search domains, the length of what
+ * it began with; else 0. */
+size_t system_searches_under(const char *name);
 
 /* ---- resolve.c ---- */
 

@@ -2,6 +2,7 @@
 #ifndef POSTERN_EGRESS_RELAY_H
 #define POSTERN_EGRESS_RELAY_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct event_base;
@@ -34,5 +35,10 @@ void relays_free(struct relays *relays);
  * or ignore SIGPIPE. */
 void relay_start(struct relays *relays, struct relay_end client, struct relay_end server,
                  relay_ended *ended, void *context);
+
+/* On the loop's thread: whether some client's bytes, or their end, have yet to reach its server. A
+ * hold, from any thread, stands for a connection that is no relay yet. */
+bool relays_owe_servers(struct relays *relays);
+void relays_hold(struct relays *relays, bool held);
 
 #endif

@@ -31,6 +31,7 @@ struct screen {
     struct event *timer;
     struct http_exchange *exchange;
     bool awaits_reply;
+    bool holds; /* the server may yet be owed something */
     enum {
         SCREEN_GREETING,
         SCREEN_HTTP,
@@ -241,6 +242,13 @@ static struct relay_end hand_over(struct end *end, struct end *other)
     return (struct relay_end){scope_take_fd(&end->fd), scope_take((void *)&other->side.output)};
 }
 
+static void let_go(struct screen *screen)
+{
+    if (screen->holds)
+        relays_hold(screen->relays, false);
+    screen->holds = false;
+}
+
 static void finish(struct screen *screen)
 {
     struct screen_hooks hooks = screen->hooks;
@@ -254,6 +262,7 @@ static void finish(struct screen *screen)
     if (screen->timer)
         event_free(screen->timer);
     http_exchange_free(screen->exchange);
+    let_go(screen);
     free(screen);
     if (!passed && hooks.ended)
         hooks.ended(hooks.context, totals);
@@ -295,6 +304,8 @@ static void advance(struct screen *screen)
         watch(screen, &screen->client, &screen->server);
         watch(screen, &screen->server, &screen->client);
     }
+    if (closing || screen->server.shut)
+        let_go(screen);
     if (screen->stage >= SCREEN_PASSED || (screen->client.shut && client->ended))
         finish(screen);
 }
@@ -332,7 +343,8 @@ void screen_start(struct relays *relays, struct relay_end client, struct relay_e
                   const struct screen_hooks *hooks)
 {
     struct screen *screen = memory_new(sizeof *screen);
-    *screen = (struct screen){.relays = relays, .hooks = *hooks};
+    *screen = (struct screen){.relays = relays, .hooks = *hooks, .holds = true};
+    relays_hold(relays, true);
     bool ready = open_end(screen, &screen->client, client);
     ready &= open_end(screen, &screen->server, server);
     screen->timer = evtimer_new(relays_base(relays), on_timer, screen);

@@ -43,12 +43,12 @@ void system_search_domains(struct strings *domains)
     }
 }
 
-bool system_searches_under(const char *name)
+size_t system_searches_under(const char *name)
 {
     __attribute__((cleanup(strings_clear))) struct strings domains = {0};
     system_search_domains(&domains);
     for (size_t i = 0; i < domains.count; i++)
         if (policy_is_subdomain(name, domains.items[i]))
-            return true;
-    return false;
+            return strlen(name) - strlen(domains.items[i]) - 1;
+    return 0;
 }

@@ -158,6 +158,18 @@ static bool check_switch(const char *name, bool planned, bool given, struct fail
                                            given ? "on" : "off", planned ? "on" : "off");
 }
 
+static bool check_egress(const struct run_options *planned, const struct run_options *given,
+                         struct failure *failure)
+{
+    json_auto_t *old = options_egress_to_json(planned);
+    json_auto_t *new = options_egress_to_json(given);
+    AUTO_FREE char *old_text = old ? json_dumps(old, 0) : NULL;
+    AUTO_FREE char *new_text = new ? json_dumps(new, 0) : NULL;
+    return old == new || json_equal(old, new) ||
+           failure_set(failure, "the egress settings are %s, planned %s",
+                       new_text ? new_text : "unset", old_text ? old_text : "unset");
+}
+
 static bool check_settings(const struct run_options *planned, const struct run_options *given,
                            const char *current, struct failure *failure)
 {
@@ -189,5 +201,5 @@ bool manifest_check_policy(const struct manifest *manifest, const struct run_opt
     return check_included(options, new, old, "was not planned", failure) &&
            check_included(planned, old, new, "was planned, and is missing", failure) &&
            check_settings(planned, options, current, failure) &&
-           check_order(planned, options, failure);
+           check_egress(planned, options, failure) && check_order(planned, options, failure);
 }

@@ -16,7 +16,7 @@ static long dial_now(void *argument)
     return connect(dialling->fd, &dialling->address->any, dialling->address->size);
 }
 
-static struct answer dial(struct caller *caller, int fd, const struct socket_address *address)
+struct answer connect_dial(struct caller *caller, int fd, const struct socket_address *address)
 {
     struct dialling dialling = {fd, address};
     bool blocks = !(fcntl(fd, F_GETFL) & O_NONBLOCK);
@@ -40,18 +40,21 @@ static int permit_endpoint(struct net *net, struct caller *caller, const struct 
     return verdict.allowed ? 0 : verdict.harmless ? ECONNREFUSED : EACCES;
 }
 
-/* The socket is left as a real refusal would leave it, by dialling a port that the broker holds and
- * does not listen on. */
-static struct answer dial_nobody(struct caller *caller, int fd, int domain,
-                                 struct endpoint endpoint)
+struct answer connect_to_nobody(struct caller *caller, int fd, int domain, struct endpoint near)
 {
-    endpoint.port = 0;
+    struct endpoint endpoint = {.address = address_loopback(address_is_ipv4(near.address))};
     struct socket_address address = socket_address_of(domain, &endpoint);
     AUTO_FD int holder = socket(domain, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (bind(holder, &address.any, address.size) != 0)
         return answer_errno(ECONNREFUSED);
     address = socket_address_bound(holder);
-    return dial(caller, fd, &address);
+    return connect_dial(caller, fd, &address);
+}
+
+static bool is_own_listener(struct net *net, const struct endpoint *endpoint)
+{
+    return address_classify(endpoint->address) == ADDRESS_LOOPBACK &&
+           listeners_find(net, endpoint) == PRESENCE_OWN;
 }
 
 static struct answer connect_ip(struct net *net, const struct request *request, int fd,
@@ -62,8 +65,15 @@ static struct answer connect_ip(struct net *net, const struct request *request, 
     if (!error)
         error = permit_endpoint(net, request->caller, &endpoint);
     if (error == ECONNREFUSED)
-        return dial_nobody(request->caller, fd, address->any.sa_family, endpoint);
-    return error ? answer_errno(error) : dial(request->caller, fd, address);
+        return connect_to_nobody(request->caller, fd, address->any.sa_family, endpoint);
+    if (error)
+        return answer_errno(error);
+    if (net->relays) {
+        struct route_taken route = names_route(net, &endpoint);
+        if (passage_is_needed(net, &route) && !is_own_listener(net, &endpoint))
+            return passage_connect(net, request->caller, fd, address->any.sa_family, &route);
+    }
+    return connect_dial(request->caller, fd, address);
 }
 
 static struct answer connect_local(struct net *net, const struct request *request,
@@ -71,7 +81,7 @@ static struct answer connect_local(struct net *net, const struct request *reques
 {
     AUTO_REACH struct reach reach = {.pin = -1};
     int error = local_reach(net, request, held->type, address, &reach);
-    return error ? answer_errno(error) : dial(request->caller, held->fd, &reach.address);
+    return error ? answer_errno(error) : connect_dial(request->caller, held->fd, &reach.address);
 }
 
 struct answer net_connect(struct net *net, const struct request *request)
@@ -85,7 +95,7 @@ struct answer net_connect(struct net *net, const struct request *request)
         return answer_errno(stand_in_connect(net, request, &held, &address));
     /* AF_UNSPEC disconnects, and netlink reaches only the kernel. */
     if (address.any.sa_family == AF_UNSPEC || held.domain == AF_NETLINK)
-        return dial(request->caller, held.fd, &address);
+        return connect_dial(request->caller, held.fd, &address);
     if (held.domain == AF_UNIX)
         return connect_local(net, request, &held, &address);
     if ((held.domain == AF_INET || held.domain == AF_INET6) && held.type == SOCK_STREAM)

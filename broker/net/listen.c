@@ -202,11 +202,14 @@ static int listen_ip(struct net *net, const struct request *request, const struc
     if (error || (error = listeners_permit(net, request->caller, &endpoint, &open)) ||
         (!open && (error = hold_to_loopback(held->fd))))
         return error;
-    if (port_is_foreign(net, held, &endpoint))
+    /* While the upstream is down, the run could collect its password by standing in for it. */
+    if (port_is_foreign(net, held, &endpoint) ||
+        upstreams_send_password_to(net->upstreams, endpoint.port))
         return EADDRINUSE;
     if (listen(held->fd, (int)request->number[0]) != 0 || bound_endpoint(held->fd, &endpoint) != 0)
         return errno;
-    if (open && !decide_open(net, &endpoint).allowed) {
+    if ((open && !decide_open(net, &endpoint).allowed) ||
+        upstreams_send_password_to(net->upstreams, endpoint.port)) {
         shutdown(held->fd, SHUT_RDWR);
         return EACCES;
     }

@@ -9,6 +9,7 @@
 enum {
     BUCKETS = 1024,
     REMEMBERED_MAX = 1 << 16, /* pairs of a name and an address; later ones open nothing */
+    PLACEHOLDER_BLOCK = 240,  /* 240.0.0.0/8, which no network uses */
 };
 
 /* Lists only grow at the head, so one that has been read needs no lock. */
@@ -17,6 +18,7 @@ struct known_address {
     struct address address;
     const struct host_names *names;
     const char *latest;
+    unsigned siblings; /* how many addresses the latest lookup gave */
 };
 
 struct names {
@@ -24,12 +26,14 @@ struct names {
     struct known_address *buckets[BUCKETS];
     size_t count;
     atomic_bool read_hosts_file;
+    pthread_mutex_t placeholder_lock; /* from finding one free to taking it */
 };
 
 struct names *names_new(void)
 {
     struct names *names = memory_new(sizeof *names);
     pthread_mutex_init(&names->lock, NULL);
+    pthread_mutex_init(&names->placeholder_lock, NULL);
     return names;
 }
 
@@ -51,13 +55,14 @@ static struct known_address recall(struct names *names, struct address address)
     return known ? *known : (struct known_address){0};
 }
 
-static void remember(struct names *names, const char *name, struct address address)
+static void remember(struct names *names, const char *name, struct address address, size_t siblings)
 {
     AUTO_LOCK pthread_mutex_t *lock = scope_lock(&names->lock);
     struct known_address **slot = find_slot(names, address);
     for (const struct host_names *old = *slot ? (*slot)->names : NULL; old; old = old->next) {
         if (strcmp(old->name, name) == 0) {
             (*slot)->latest = old->name;
+            (*slot)->siblings = (unsigned)siblings;
             return;
         }
     }
@@ -67,14 +72,14 @@ static void remember(struct names *names, const char *name, struct address addre
         *slot = memory_new(sizeof **slot);
     struct host_names *entry = memory_new(sizeof *entry);
     *entry = (struct host_names){(*slot)->names, memory_copy(name)};
-    **slot = (struct known_address){(*slot)->next, address, entry, entry->name};
+    **slot = (struct known_address){(*slot)->next, address, entry, entry->name, (unsigned)siblings};
     names->count++;
 }
 
 static void remember_all(struct net *net, const char *name, const struct lookup *lookup)
 {
     for (size_t i = 0; i < lookup->count; i++)
-        remember(net->names, name, lookup->addresses[i]);
+        remember(net->names, name, lookup->addresses[i], lookup->count);
 }
 
 bool names_permit(struct net *net, const struct identity *who, const char *text, bool harmless,
@@ -97,6 +102,33 @@ bool names_resolve_locally(struct net *net, const char *name, struct lookup *loo
     return lookup->count > 0;
 }
 
+static bool is_placeholder(const struct net *net, struct address address)
+{
+    return address_is_ipv4(address) && address.bytes[12] == PLACEHOLDER_BLOCK &&
+           upstreams_exist(net->upstreams);
+}
+
+/* Rules about addresses need the real ones. */
+bool names_resolve_by_upstream(struct net *net, const char *name, struct lookup *lookup)
+{
+    struct site site;
+    if (!upstreams_exist(net->upstreams) || !site_from_host(name, 0, &site) ||
+        !upstreams_choose(net->upstreams, &site) ||
+        policy_denies_addresses(judge_host_policy(net->judge)))
+        return false;
+    AUTO_LOCK pthread_mutex_t *lock = scope_lock(&net->names->placeholder_lock);
+    for (uint32_t number = site_hash(name);; number++) {
+        uint8_t bytes[] = {PLACEHOLDER_BLOCK, (uint8_t)(number >> 16), (uint8_t)(number >> 8),
+                           (uint8_t)number};
+        *lookup = (struct lookup){{address_from_ipv4(bytes)}, 1};
+        const char *holder = recall(net->names, lookup->addresses[0]).latest;
+        if (!holder || strcmp(holder, name) == 0)
+            break;
+    }
+    remember_all(net, name, lookup);
+    return true;
+}
+
 int names_resolve(struct net *net, const char *name, struct lookup *lookup)
 {
     char found_as[HOST_NAME_SIZE];
@@ -111,7 +143,9 @@ struct answer net_lookup(struct net *net, const struct request *request)
     struct lookup lookup;
     if (!names_permit(net, caller_identity(request->caller), request->name, false, name))
         return answer_errno(EAI_NONAME);
-    int error = names_resolve_locally(net, name, &lookup) ? 0 : names_resolve(net, name, &lookup);
+    bool known =
+        names_resolve_locally(net, name, &lookup) || names_resolve_by_upstream(net, name, &lookup);
+    int error = known ? 0 : names_resolve(net, name, &lookup);
     caller_attach(request->caller, lookup.addresses, lookup.count * sizeof lookup.addresses[0]);
     return answer_errno(error);
 }
@@ -123,7 +157,7 @@ static void remember_if_allowed(void *context, const char *name, struct address 
     if (address_classify(address) <= ADDRESS_PRIVATE &&
         !policy_fixed_addresses(net->judge->policy, name, &fixed, 1) &&
         judge_decide(net->judge, &(struct question){.op = OP_LOOKUP, .name = name}).allowed)
-        remember(net->names, name, address);
+        remember(net->names, name, address, 1);
 }
 
 struct verdict names_decide(struct net *net, const struct endpoint *endpoint, bool own)
@@ -133,7 +167,12 @@ struct verdict names_decide(struct net *net, const struct endpoint *endpoint, bo
         .endpoint = *endpoint,
         .own = own,
         .names = recall(net->names, endpoint->address).names,
+        .unresolved = is_placeholder(net, endpoint->address),
     };
+    if (question.unresolved && (endpoint->datagram || !question.names))
+        return verdict_fixed(question.names ? "an upstream carries no datagrams"
+                                            : "a placeholder address that no lookup gave",
+                             false);
     struct verdict verdict = judge_decide(net->judge, &question);
     if (verdict.allowed || net->names->read_hosts_file ||
         address_classify(endpoint->address) > ADDRESS_PRIVATE)
@@ -143,6 +182,31 @@ struct verdict names_decide(struct net *net, const struct endpoint *endpoint, bo
     net->names->read_hosts_file = true;
     question.names = recall(net->names, endpoint->address).names;
     return judge_decide(net->judge, &question);
+}
+
+static bool allows_name(struct net *net, const struct endpoint *endpoint, const char *name)
+{
+    struct question question = {.op = OP_CONNECT,
+                                .endpoint = *endpoint,
+                                .names = &(struct host_names){NULL, name},
+                                .unresolved = true};
+    return judge_decide(net->judge, &question).allowed;
+}
+
+/* An upstream goes by the name, so it must be one that is allowed by itself. */
+struct route_taken names_route(struct net *net, const struct endpoint *endpoint)
+{
+    struct known_address known = recall(net->names, endpoint->address);
+    struct route_taken route = {{.endpoint = *endpoint}, is_placeholder(net, endpoint->address), 1};
+    const char *name =
+        known.latest && allows_name(net, endpoint, known.latest) ? known.latest : NULL;
+    for (const struct host_names *names = known.names; names && !name; names = names->next)
+        name = allows_name(net, endpoint, names->name) ? names->name : NULL;
+    if (name) {
+        (void)snprintf(route.site.name, sizeof route.site.name, "%s", name);
+        route.addresses = known.siblings;
+    }
+    return route;
 }
 
 void names_record(struct net *net, const struct identity *who, const struct endpoint *endpoint,

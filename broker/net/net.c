@@ -1,8 +1,9 @@
 #include "broker/net/datagram.h"
 
+#include "broker/egress/relay.h"
 #include "common/scope.h"
 
-struct net *net_new(struct event_base *base, struct files *files)
+struct net *net_new(struct event_base *base, struct files *files, const struct net_options *options)
 {
     struct net *net = memory_new(sizeof *net);
     net->judge = files->judge;
@@ -16,6 +17,13 @@ struct net *net_new(struct event_base *base, struct files *files)
     net->listeners = listeners_new();
     net->abstracts = abstracts_new();
     net->substitutes = substitutes_new();
+    net->upstreams = options->upstreams;
+    net->checks_server_name = options->checks_server_name;
+    net->breaker = options->breaker ? breaker_new(*options->breaker) : NULL;
+    net->interceptor = options->interceptor;
+    if (upstreams_exist(net->upstreams) || net->checks_server_name || net->breaker ||
+        net->interceptor.wants)
+        net->relays = relays_new(base);
     return net;
 }
 
@@ -26,5 +34,6 @@ void net_set_decoy(struct net *net, const struct endpoint *decoy)
 
 void net_settle(struct net *net)
 {
+    passages_settle(net);
     AUTO_LOCK pthread_mutex_t *lock = datagrams_settle(net->datagrams);
 }

@@ -14,6 +14,13 @@ struct net {
     struct substitutes *substitutes;
     struct datagrams *datagrams;
     atomic_uint decoy_port;
+
+    const struct upstreams *upstreams;
+    bool checks_server_name;
+    struct breaker *breaker;
+    struct interceptor interceptor;
+    struct relays *relays; /* NULL if no connection can need a passage */
+    atomic_uint passage_threads;
 };
 
 /* ---- names.c ---- */
@@ -30,6 +37,28 @@ int names_resolve(struct net *net, const char *name, struct lookup *lookup);
 struct verdict names_decide(struct net *net, const struct endpoint *endpoint, bool own);
 void names_record(struct net *net, const struct identity *who, const struct endpoint *endpoint,
                   struct verdict verdict);
+
+/* What an allowed connect is really to. */
+struct route_taken {
+    struct site site;
+    bool is_placeholder;
+    unsigned addresses; /* how many the site's name gave */
+};
+
+/* Answers a permitted name with a placeholder, if an upstream is to resolve it. */
+bool names_resolve_by_upstream(struct net *net, const char *name, struct lookup *lookup);
+struct route_taken names_route(struct net *net, const struct endpoint *endpoint);
+
+/* ---- connect.c, passage.c ---- */
+
+struct answer connect_dial(struct caller *caller, int fd, const struct socket_address *address);
+/* Leaves the socket as a real refusal would, by dialling a loopback port where nobody listens. */
+struct answer connect_to_nobody(struct caller *caller, int fd, int domain, struct endpoint near);
+
+bool passage_is_needed(const struct net *net, const struct route_taken *route);
+struct answer passage_connect(struct net *net, struct caller *caller, int fd, int domain,
+                              const struct route_taken *route);
+void passages_settle(struct net *net);
 
 /* ---- held.c: the caller's socket, in the broker's hands ---- */
 
@@ -91,5 +120,7 @@ int listeners_permit(struct net *net, struct caller *caller, const struct endpoi
 typedef void tcp_visitor(void *context, struct address address, ino_t inode);
 /* Visits every TCP listener on a port. False if the kernel will not say. */
 bool tcp_visit_listeners(uint16_t port, tcp_visitor *visit, void *context);
+/* Whether the socket is connecting, connected or listening. */
+bool tcp_has_begun(int fd);
 
 #endif

@@ -69,12 +69,16 @@ void resolver_answer(struct net *net, const struct stand_in *asker,
         return;
     const char *text = inquiry.query.name;
     bool for_address = inquiry.query.type == DNS_TYPE_A || inquiry.query.type == DNS_TYPE_AAAA;
-    bool harmless = policy_is_subdomain(text, "arpa") || system_searches_under(text);
+    size_t unsearched = system_searches_under(text);
+    bool harmless = policy_is_subdomain(text, "arpa") || unsearched;
+    /* A placeholder would tell the resolver that its guess was right. */
+    bool is_guess = memchr(text, '.', unsearched);
 
     struct lookup lookup = {.count = 0};
     if (!names_permit(net, &asker->owner, text, harmless, inquiry.name))
         reply(&inquiry, DNS_NO_SUCH_NAME, &lookup);
-    else if (!for_address || names_resolve_locally(net, inquiry.name, &lookup))
+    else if (!for_address || names_resolve_locally(net, inquiry.name, &lookup) ||
+             (!is_guess && names_resolve_by_upstream(net, inquiry.name, &lookup)))
         reply(&inquiry, DNS_SUCCESS, &lookup);
     else if (!start_lookup(&inquiry))
         reply(&inquiry, DNS_SERVER_FAILURE, &lookup);

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "broker/egress/egress.h"
 #include "common/scope.h"
 
 static char **find(const struct strings *environment, const char *name)
@@ -69,7 +70,8 @@ void environment_build(struct plan *plan)
     const struct run_options *options = plan->options;
     struct strings *environment = &plan->environment;
     for (char **entry = environ; entry && *entry; entry++)
-        if (options->unconfined || policy_passes_variable(plan->policy, *entry))
+        if (options->unconfined ||
+            (policy_passes_variable(plan->policy, *entry) && !upstreams_read_variable(*entry)))
             strings_add(environment, memory_copy(*entry));
 
     if (!options->unconfined)

@@ -68,6 +68,12 @@ struct json_t *options_to_json(const struct run_options *options, struct failure
 /* Refuses anything that options_to_json() could not have written. `options` starts zeroed. */
 bool options_from_json(struct json_t *json, struct run_options *options, struct failure *failure);
 
+/* The part of that about upstreams, server names and the breaker; NULL if nothing is set. */
+struct json_t *options_egress_to_json(const struct run_options *options);
+bool options_egress_from_json(struct json_t *json, struct run_options *options);
+/* Takes the upstreams, with their passwords, from options that are otherwise the same. */
+void options_borrow_credentials(struct run_options *options, const struct run_options *given);
+
 /* Any bytes but NUL: a string if they are UTF-8, else {"hex": "..."}. */
 struct json_t *options_text_to_json(const char *text);
 /* Allocated; NULL if `json` is neither. */

@@ -84,12 +84,13 @@ json_t *options_to_json(const struct run_options *options, struct failure *failu
     json_t *rules = json_array();
     for (size_t i = 0; i < options->rule_count; i++)
         json_array_append_new(rules, rule_to_json(&options->rules[i], current));
-    return json_pack("{so ss sb sb sb sb sI so so}", "workspace",
+    return json_pack("{so ss sb sb sb sb sI so so so*}", "workspace",
                      options_text_to_json(options->workspace ? options->workspace : current),
                      "defaults", defaults_names[options->defaults], "readOnly", options->read_only,
                      "strict", options->strict, "forwardReads", options->forward_reads, "ownCaches",
                      options->own_caches, "timeoutMs", (json_int_t)options->timeout_ms,
-                     "unconfined", options_text_to_json(options->unconfined), "rules", rules);
+                     "unconfined", options_text_to_json(options->unconfined), "rules", rules,
+                     "egress", options_egress_to_json(options));
 }
 
 static bool take_text(struct run_options *options, const json_t *json, const char **text)
@@ -134,20 +135,22 @@ bool options_from_json(json_t *json, struct run_options *options, struct failure
     json_t *workspace;
     json_t *unconfined;
     json_t *rules;
+    json_t *egress = NULL;
     const char *defaults;
     int switches[4];
     json_int_t timeout;
     json_error_t error;
     size_t index;
-    if (json_unpack_ex(json, &error, 0, "{so ss sb sb sb sb sI so so !}", "workspace", &workspace,
-                       "defaults", &defaults, "readOnly", &switches[0], "strict", &switches[1],
-                       "forwardReads", &switches[2], "ownCaches", &switches[3], "timeoutMs",
-                       &timeout, "unconfined", &unconfined, "rules", &rules) != 0)
+    if (json_unpack_ex(json, &error, 0, "{so ss sb sb sb sb sI so so s?o !}", "workspace",
+                       &workspace, "defaults", &defaults, "readOnly", &switches[0], "strict",
+                       &switches[1], "forwardReads", &switches[2], "ownCaches", &switches[3],
+                       "timeoutMs", &timeout, "unconfined", &unconfined, "rules", &rules, "egress",
+                       &egress) != 0)
         return failure_set(failure, "the policy in it is damaged: %s", error.text);
     if (!take_text(options, workspace, &options->workspace) || options->workspace[0] != '/' ||
         !(take_text(options, unconfined, &options->unconfined) || json_is_null(unconfined)) ||
         !find_name(defaults_names, COUNT_OF(defaults_names), defaults, &index) || timeout < 0 ||
-        !json_is_array(rules))
+        !json_is_array(rules) || (egress && !options_egress_from_json(egress, options)))
         return failure_set(failure, "the policy in it is damaged: a field has an impossible value");
 
     options->defaults = (enum defaults)index;

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "broker/egress/egress.h"
 #include "broker/files/files.h"
 #include "broker/run/canary.h"
 #include "broker/run/state.h"
@@ -42,6 +43,25 @@ static bool add_rules(struct plan *plan, const char *directory, struct failure *
     return true;
 }
 
+/* The broker connects there by path, so a run must not be able to change where that leads. */
+static bool load_upstreams(struct plan *plan, const char *directory, struct failure *failure)
+{
+    __attribute__((cleanup(strings_clear))) struct strings sockets = {0};
+    if (!(plan->upstreams = upstreams_new(&plan->options->upstream, failure)))
+        return false;
+    upstreams_list_sockets(plan->upstreams, &sockets);
+    for (size_t i = 0; i < sockets.count; i++) {
+        struct rule rule = {.kind = RULE_DENY_WRITE,
+                            .source = "the upstream's socket",
+                            .value = sockets.items[i],
+                            .directory = directory,
+                            .literal = true};
+        if (!policy_add(plan->policy, &rule, failure))
+            return false;
+    }
+    return true;
+}
+
 /* A log that is a pipe or a terminal has nothing to protect. */
 static char *log_to_protect(const char *path, const char *directory)
 {
@@ -70,7 +90,8 @@ static bool load_policy(struct plan *plan, const char *directory, struct failure
     };
     plan->policy = policy_new(places->home);
     policy_use_defaults(plan->policy, plan->options->defaults);
-    if (!add_rules(plan, directory, failure) || !policy_seal(plan->policy, &layout, failure))
+    if (!add_rules(plan, directory, failure) || !load_upstreams(plan, directory, failure) ||
+        !policy_seal(plan->policy, &layout, failure))
         return false;
     plan->reads = plan->options->strict || policy_strict_reason(plan->policy) ? READS_STRICT
                   : plan->options->forward_reads                              ? READS_FORWARDED
@@ -166,6 +187,7 @@ void plan_free(struct plan *plan)
     backstop_free(plan->backstop);
     scope_close(&plan->leftovers);
     policy_free(plan->policy);
+    upstreams_free(plan->upstreams);
     places_free(&plan->places);
     inheritance_free(&plan->inheritance);
     strings_clear(&plan->environment);

@@ -36,6 +36,7 @@ struct plan {
     struct inheritance inheritance;
     struct places places;
     struct policy *policy;
+    struct upstreams *upstreams;
     enum reads reads;
     struct backstop *backstop; /* NULL for an unconfined run */
     struct record *record;

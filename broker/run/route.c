@@ -62,7 +62,12 @@ bool services_init(struct services *services, const struct plan *plan, struct ev
     };
     files_init(&services->files, &services->judge, plan->leftovers);
     pthread_mutex_init(&services->ipc_lock, NULL);
-    services->net = net_new(base, &services->files);
+    struct net_options net = {
+        .upstreams = plan->upstreams,
+        .checks_server_name = plan->options->check_server_name,
+        .breaker = plan->options->breaker ? &plan->options->breaker_limits : NULL,
+    };
+    services->net = net_new(base, &services->files, &net);
     return services->net;
 }
 

@@ -3,6 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "broker/settings/document.h"
+#include "common/memory.h"
+#include "common/scope.h"
+
 bool duration_parse(const char *text, uint64_t *milliseconds)
 {
     static const struct {
@@ -26,4 +30,14 @@ bool duration_parse(const char *text, uint64_t *milliseconds)
         return false;
     *milliseconds = (uint64_t)total;
     return true;
+}
+
+bool duration_from_node(const struct document *document, const struct node *node, const char *key,
+                        uint64_t *milliseconds)
+{
+    AUTO_FREE char *text = node_text(node) ? memory_copy(node_text(node))
+                                           : memory_format("%f", json_number_value(node->json));
+    return duration_parse(text, milliseconds) ||
+           document_fail(document, node->at,
+                         "%s: expected a duration such as \"30s\", \"5m\" or \"1h30m\"", key);
 }

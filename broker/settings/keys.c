@@ -31,7 +31,6 @@
         path, type, USE_REFUSED, 0, why \
     }
 
-static const char NO_PROXY[] = "postern connects directly, and cannot send traffic through a proxy";
 static const char NO_TLS[] = "postern does not look inside connections";
 
 const struct key keys[] = {
@@ -64,10 +63,20 @@ const struct key keys[] = {
     IRRELEVANT("network.strictAllowlist", TYPE_BOOLEAN),
     IRRELEVANT("network.allowLocalBinding", TYPE_BOOLEAN),
     IRRELEVANT("network.allowMachLookup", TYPE_STRINGS),
-    REFUSED("network.httpProxyPort", TYPE_INTEGER, NO_PROXY),
-    REFUSED("network.socksProxyPort", TYPE_INTEGER, NO_PROXY),
-    REFUSED("network.parentProxy", TYPE_OBJECT, NO_PROXY),
-    REFUSED("network.mitmProxy", TYPE_OBJECT, NO_PROXY),
+    ELSEWHERE("network.upstream", TYPE_STRING),
+    SWITCH("network.checkServerName", check_server_name),
+    SECTION("network.breaker"),
+    ELSEWHERE("network.breaker.enabled", TYPE_BOOLEAN),
+    ELSEWHERE("network.breaker.failures", TYPE_INTEGER),
+    ELSEWHERE("network.breaker.pause", TYPE_DURATION),
+    ELSEWHERE("network.httpProxyPort", TYPE_INTEGER),
+    ELSEWHERE("network.socksProxyPort", TYPE_INTEGER),
+    SECTION("network.parentProxy"),
+    ELSEWHERE("network.parentProxy.http", TYPE_STRING),
+    ELSEWHERE("network.parentProxy.https", TYPE_STRING),
+    ELSEWHERE("network.parentProxy.noProxy", TYPE_STRING),
+    REFUSED("network.mitmProxy", TYPE_OBJECT,
+            "postern cannot send only some hosts to a socket; network.upstream sends them all"),
     REFUSED("network.tlsTerminate", TYPE_OBJECT, NO_TLS),
     REFUSED("network.filterRequest", TYPE_OBJECT, NO_TLS),
 

@@ -4,6 +4,7 @@
 
 #include "broker/record/buffer.h"
 #include "broker/settings/duration.h"
+#include "broker/settings/egress.h"
 #include "broker/settings/keys.h"
 #include "broker/settings/settings.h"
 #include "common/path.h"
@@ -151,12 +152,9 @@ static bool for_each(struct loader *loader, const struct key *key, const struct 
 /* One that a flag gave already stands. */
 static bool set_timeout(struct loader *loader, const struct node *node)
 {
-    AUTO_FREE char *text = node_text(node) ? memory_copy(node_text(node))
-                                           : memory_format("%f", json_number_value(node->json));
     uint64_t milliseconds;
-    if (!duration_parse(text, &milliseconds))
-        return document_fail(loader->document, node->at,
-                             "timeout: expected a duration such as \"30s\", \"5m\" or \"1h30m\"");
+    if (!duration_from_node(loader->document, node, "timeout", &milliseconds))
+        return false;
     if (!loader->options->timeout_ms)
         loader->options->timeout_ms = milliseconds;
     return true;
@@ -268,5 +266,5 @@ bool rules_from_document(struct run_options *options, const struct document *doc
 {
     struct loader loader = {options, document, name, directory, 0};
     return for_each(&loader, &(struct key){.path = ""}, &document->root, apply_member) &&
-           add_safe_directories(&loader);
+           add_safe_directories(&loader) && egress_from_document(options, document, directory);
 }

@@ -103,3 +103,10 @@ bool tcp_visit_listeners(uint16_t port, tcp_visitor *visit, void *context)
     }
     return true;
 }
+
+bool tcp_has_begun(int fd)
+{
+    struct tcp_info info;
+    return getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) == 0 &&
+           info.tcpi_state != TCP_CLOSE;
+}

@@ -1,0 +1,31 @@
+#include "broker/egress/screen.h"
+
+#include <string.h>
+
+struct verdict screen_decide(screen_decider *decide, void *context, const struct site *dialled,
+                             bool has_address, const struct site *named, struct site *wanted)
+{
+    struct verdict unnamed = {.rule = "the client named no server, and --check-server-name is on"};
+    *wanted = named ? *named : *dialled;
+    wanted->endpoint.port = dialled->endpoint.port;
+    if (!named && !has_address)
+        return unnamed;
+    if (!named)
+        wanted->name[0] = '\0';
+
+    bool is_localhost = strcmp(wanted->name, "localhost") == 0;
+    struct question question = {.op = OP_CONNECT,
+                                .endpoint = wanted->endpoint,
+                                .unresolved = wanted->name[0] && !is_localhost};
+    struct host_names name = {NULL, wanted->name};
+    question.names = wanted->name[0] ? &name : NULL;
+    /* It is the loopback address that was dialled, if one was. */
+    if (is_localhost)
+        question.endpoint.address = has_address && site_is_loopback(dialled)
+                                        ? dialled->endpoint.address
+                                        : address_loopback(true);
+    struct verdict verdict = decide(context, &question);
+    if (!verdict.allowed && verdict.allow_flag)
+        verdict.rule = named ? "the server name is not an allowed host" : unnamed.rule;
+    return verdict;
+}

@@ -1,0 +1,30 @@
+/* A connection that passes through the broker, since the program's own socket cannot simply be
+ * connected: there is an upstream, a server name to check, a breaker to tell, or an interceptor. */
+#ifndef POSTERN_NET_PASSAGE_H
+#define POSTERN_NET_PASSAGE_H
+
+#include "broker/egress/screen.h"
+#include "broker/net/link.h"
+
+struct passage {
+    struct net *net;
+    struct identity who;
+    struct site site;
+    bool has_address;   /* the program did not dial a placeholder */
+    unsigned addresses; /* how many the program may try for this name */
+    const struct upstream *upstream;
+    struct site asked; /* of the upstream */
+    struct dialled far;
+    struct link link;
+    int notice; /* tells a caller that waits how it went; or -1 */
+};
+
+/* passage_dial.c. Reaches the far side and tells the breaker. With `quickly`, only if the outcome
+ * can be had at once. Returns whether there is an outcome. */
+bool passage_dial(struct passage *passage, bool quickly);
+void passage_record_refusal(const struct passage *passage, const char *reason);
+
+/* passage_screen.c. Takes the passage and both sockets. */
+void passage_carry(struct passage *passage, int client);
+
+#endif

@@ -1,0 +1,120 @@
+/* The far side of a passage. */
+#include "broker/net/passage.h"
+
+#include <netdb.h>
+
+#include "common/clock.h"
+#include "common/scope.h"
+
+enum {
+    LOOPBACK_MS = 100, /* it answers at once, unless its backlog is full */
+    HTTP_PORT = 80,
+};
+
+void passage_record_refusal(const struct passage *passage, const char *reason)
+{
+    AUTO_FREE char *target = site_text(&passage->site);
+    judge_record(passage->net->judge, &passage->who, OP_CONNECT, target, NULL,
+                 verdict_fixed(reason, false));
+}
+
+static struct dialled failed(enum dial_outcome outcome, int error)
+{
+    return (struct dialled){.fd = -1, .outcome = outcome, .error = error};
+}
+
+/* A placeholder, for a port that no upstream serves: the name meets the address guard only now. */
+static struct dialled dial_by_name(struct passage *passage)
+{
+    const struct site *site = &passage->site;
+    struct net *net = passage->net;
+    struct lookup found;
+    struct lookup allowed = {.count = 0};
+    char name[HOST_NAME_SIZE];
+    if (resolve_name(judge_host_policy(net->judge), site->name, &found, name) != 0)
+        return failed(DIAL_FAILED, EHOSTUNREACH);
+    for (size_t i = 0; i < found.count; i++) {
+        struct question question = {.op = OP_CONNECT,
+                                    .endpoint = {found.addresses[i], site->endpoint.port, false},
+                                    .names = &(struct host_names){NULL, name}};
+        struct verdict verdict = judge_decide(net->judge, &question);
+        if (verdict.allowed) {
+            lookup_add(&allowed, found.addresses[i]);
+        } else if (!allowed.count && i + 1 == found.count) {
+            AUTO_FREE char *target = site_text(site);
+            AUTO_FREE char *remedy = endpoint_text(&question.endpoint, NULL);
+            judge_record(net->judge, &passage->who, OP_CONNECT, target, remedy, verdict);
+            return failed(DIAL_REFUSED, EACCES);
+        }
+    }
+    return dial_each(&allowed, site->endpoint.port, EGRESS_DIAL_MS);
+}
+
+/* --add-host has the last word on where a name leads, so the upstream is given the address. */
+static struct dialled dial_through_upstream(struct passage *passage)
+{
+    struct address fixed;
+    if (passage->has_address &&
+        policy_fixed_addresses(passage->net->judge->policy, passage->site.name, &fixed, 1))
+        passage->asked = (struct site){.endpoint = passage->site.endpoint};
+    else
+        passage->asked = passage->site;
+    bool plain = passage->site.endpoint.port == HTTP_PORT;
+    struct dialled far = (plain ? dial_upstream_for_http : dial_upstream)(
+        passage->upstream, &passage->asked, EGRESS_DIAL_MS);
+    if (far.fd < 0)
+        passage_record_refusal(passage, far.reason);
+    return far;
+}
+
+/* Connecting a datagram socket sends nothing. */
+static int lack_of_route(const struct endpoint *endpoint)
+{
+    int domain = address_is_ipv4(endpoint->address) ? AF_INET : AF_INET6;
+    struct socket_address address = socket_address_of(domain, endpoint);
+    AUTO_FD int fd = socket(domain, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    return connect(fd, &address.any, address.size) != 0 && errno == ENETUNREACH ? errno : 0;
+}
+
+static bool dial_quickly(struct passage *passage)
+{
+    const struct endpoint *endpoint = &passage->site.endpoint;
+    if (passage->upstream || !passage->has_address)
+        return false;
+    if (address_classify(endpoint->address) != ADDRESS_LOOPBACK) {
+        passage->far = failed(DIAL_FAILED, lack_of_route(endpoint));
+        return passage->far.error;
+    }
+    passage->far = dial_endpoint(endpoint, LOOPBACK_MS);
+    return passage->far.error != ETIMEDOUT;
+}
+
+static bool is_paused(struct passage *passage)
+{
+    struct breaker *breaker = passage->net->breaker;
+    char reason[EGRESS_REASON_SIZE];
+    if (!breaker || breaker_admits(breaker, &passage->site, clock_ms(), reason))
+        return false;
+    passage_record_refusal(passage, reason);
+    passage->far = failed(DIAL_REFUSED, EHOSTUNREACH);
+    return true;
+}
+
+bool passage_dial(struct passage *passage, bool quickly)
+{
+    struct breaker *breaker = passage->net->breaker;
+    if (quickly && is_paused(passage))
+        return true;
+    if (quickly && !dial_quickly(passage))
+        return false;
+    if (!quickly)
+        passage->far = passage->upstream ? dial_through_upstream(passage)
+                       : passage->has_address
+                           ? dial_endpoint(&passage->site.endpoint, EGRESS_DIAL_MS)
+                           : dial_by_name(passage);
+    if (breaker && passage->far.outcome == DIAL_CONNECTED)
+        breaker_note_success(breaker, &passage->site);
+    if (breaker && passage->far.outcome == DIAL_FAILED)
+        breaker_note_failure(breaker, &passage->site, clock_ms(), passage->addresses);
+    return true;
+}
