@@ -36,6 +36,7 @@ struct request {
     /* Only from a trap. A trapped socket is not fetched: it is number raw[0] in the caller. */
     bool trapped;
     bool unreadable; /* the kernel hides this caller's memory, so only numbers are filled in */
+    bool shortened;  /* an argument list is not all there */
     long syscall;
     long raw[6];
 };
@@ -90,6 +91,9 @@ struct caller *caller_for_self(void);
 const struct identity *caller_identity(struct caller *caller);
 /* Spares a trapped caller's being looked up, for one who follows the run's processes. */
 void caller_recognise(struct caller *caller, const struct identity *identity);
+/* Both are the kernel's word. The first is cheap, and is a thread's id if its pid is not known. */
+pid_t caller_known_id(const struct caller *caller);
+pid_t caller_process(const struct caller *caller);
 pid_t caller_thread(const struct caller *caller);
 mode_t caller_umask(struct caller *caller);
 /* Bytes to go with a channel's reply. */
@@ -105,6 +109,7 @@ long caller_blocking(struct caller *caller, long (*call)(void *argument), void *
 /* ---- A trapped caller. These return an errno, or a descriptor or -1. ---- */
 
 int caller_read(struct caller *caller, uintptr_t address, void *buffer, size_t size);
+int caller_read_string(struct caller *caller, uintptr_t address, char *buffer, size_t capacity);
 int caller_write(struct caller *caller, uintptr_t address, const void *buffer, size_t size);
 /* The caller's own open file. Fails with EPERM on hosts that forbid this, as Docker does. */
 int caller_copy_fd(struct caller *caller, int number);

@@ -33,6 +33,8 @@ enum {
 
 bool process_read_kin(pid_t pid, struct process_kin *kin);
 bool process_read_status(pid_t pid, struct process_status *status);
+/* False unless it has ended, has not been reaped, and the kernel tells its wait status. */
+bool process_read_zombie(pid_t pid, int *wait_status);
 void process_read_name(pid_t pid, char name[16]);
 bool process_read_descriptor(pid_t pid, int number, struct descriptor_info *info);
 
@@ -44,6 +46,8 @@ unsigned process_visit_descendants(bool (*visit)(pid_t pid, const struct process
                                                  void *context),
                                    void *context);
 
+/* An O_PATH descriptor, reached through no link to what a process has open; -1 with errno. */
+int process_pin_directory(const char *path);
 /* A path that leads to one of the broker's descriptors, whatever has become of its name. */
 const char *process_descriptor_path(int fd, char path[DESCRIPTOR_PATH_SIZE]);
 

@@ -29,17 +29,12 @@ struct capture {
 
 static _Thread_local struct capture *current;
 
-struct verdict capture_decided(void *tracer, const struct question *question,
-                               struct verdict verdict)
+void capture_asked(const struct question *question)
 {
-    const struct policy *lenient = ((const struct tracer *)tracer)->setup.lenient;
     if (current && !question->passing && question->op <= OP_WRITE) {
         current->change = question->change;
         current->directory = question->directory;
     }
-    if (!verdict.allowed && lenient && observe_lets(lenient, question))
-        verdict.allowed = verdict.observed = true;
-    return verdict;
 }
 
 static enum trace_write kind_of_write(const struct capture *capture)
@@ -132,9 +127,9 @@ static char *name_socket(const struct request *request)
     if (address.sun_family != AF_UNIX)
         return NULL;
     bool abstract = !address.sun_path[0];
-    AUTO_FREE char *name = memory_format("%s%.*s", abstract ? "@" : "",
-                                         (int)sizeof address.sun_path - abstract,
-                                         address.sun_path + abstract);
+    AUTO_FREE char *name =
+        memory_format("%s%.*s", abstract ? "@" : "", (int)sizeof address.sun_path - abstract,
+                      address.sun_path + abstract);
     return paths_settle(NULL, name);
 }
 
@@ -142,8 +137,9 @@ static enum op op_of(const struct request *request)
 {
     if (request->call == CALL_OPEN)
         return request->flags & (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC) ? OP_WRITE : OP_READ;
-    return request->call == CALL_EXEC ? OP_EXEC : request->call == CALL_CONNECT ? OP_CONNECT
-                                                                                : OP_WRITE;
+    return request->call == CALL_EXEC      ? OP_EXEC
+           : request->call == CALL_CONNECT ? OP_CONNECT
+                                           : OP_WRITE;
 }
 
 /* An exec that proceeds with no verdict was announced on the channel, and has its event already. */
@@ -204,8 +200,8 @@ static int complete_exec(struct tracer *tracer, const struct request *request, s
 static void excuse(struct trace_event *event)
 {
     int error = event->error;
-    bool file = event->op <= OP_WRITE && (error == EACCES || error == EPERM || error == EROFS ||
-                                          error == ENOTEMPTY);
+    bool file = event->op <= OP_WRITE &&
+                (error == EACCES || error == EPERM || error == EROFS || error == ENOTEMPTY);
     bool socket = event->op == OP_CONNECT && error == ECONNREFUSED &&
                   (event->target[0] == '/' || event->target[0] == '@');
     if (event->observed && (file || socket))

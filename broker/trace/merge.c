@@ -22,19 +22,18 @@ static void show(struct tracer *tracer, struct trace_event *event)
         options->outputs[i].view->event(tracer->outlets[i].state, event);
 }
 
-/* Every program loads postern's libraries, which is no doing of its own. */
+/* Every program loads postern's library, which is no doing of its own. */
 static bool is_own_doing(const struct tracer *tracer, const struct trace_event *event)
 {
     return event->kind == TRACE_ACCESS && event->op == OP_READ && event->allowed &&
-           (strcmp(event->target, tracer->setup.run.preload) == 0 ||
-            (tracer->setup.options->call_library &&
-             strcmp(event->target, tracer->setup.options->call_library) == 0));
+           strcmp(event->target, tracer->setup.run.preload) == 0;
 }
 
 static void show_gap(struct tracer *tracer, const char *why, uint64_t time)
 {
-    show(tracer, &(struct trace_event){
-                     .kind = TRACE_GAP, .time = time, .program = "", .target = why, .allowed = true});
+    show(tracer,
+         &(struct trace_event){
+             .kind = TRACE_GAP, .time = time, .program = "", .target = why, .allowed = true});
 }
 
 static void show_item(struct tracer *tracer, struct item *item)

@@ -20,7 +20,7 @@ struct item {
     struct strings arguments;
     size_t weight;
     struct item *sibling; /* the next of the same request */
-    const char *becomes; /* for an exec that will succeed: the path that names the process */
+    const char *becomes;  /* for an exec that will succeed: the path that names the process */
 };
 
 TAILQ_HEAD(items, item);
@@ -89,7 +89,8 @@ struct family {
 
 /* False with errno. */
 bool family_init(struct family *family, struct queue *queue, struct event_base *base);
-/* Announces the caller if it is new. An orphan is taken at its word that `parent` was its parent. */
+/* Announces the caller if it is new. An orphan is taken at its word that `parent` was its parent.
+ */
 const struct identity *family_meet(struct family *family, struct caller *caller, pid_t parent);
 void family_note_exec(struct family *family, pid_t pid, const char *path);
 /* True the first time for each program that the process runs. */
@@ -189,7 +190,7 @@ void launch_copy_arguments(const struct request *request, struct item *item);
 /* The errno with which the kernel will refuse this allowed file, as far as its head shows. */
 int launch_foresee(const char *path);
 
-/* ---- tracer.c, capture.c, merge.c, observe.c ---- */
+/* ---- tracer.c, capture.c, merge.c ---- */
 
 struct tracer {
     struct tracer_setup setup;
@@ -211,13 +212,10 @@ struct tracer {
     bool told_of_damage;
 };
 
-struct verdict capture_decided(void *tracer, const struct question *question,
-                               struct verdict verdict);
+void capture_asked(const struct question *question);
 bool capture_recorded(void *tracer, const struct identity *who, const struct event *event,
                       struct verdict verdict);
 /* Hands events to the views until the queue is closed. */
 void merge_all(struct tracer *tracer);
-/* Whether --observe lets a denied thing happen. */
-bool observe_lets(const struct policy *lenient, const struct question *question);
 
 #endif

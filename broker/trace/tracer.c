@@ -39,7 +39,7 @@ struct tracer *tracer_new(const struct tracer_setup *setup)
 {
     struct tracer *tracer = memory_new(sizeof *tracer);
     tracer->setup = *setup;
-    tracer->witness = (struct witness){tracer, capture_decided, capture_recorded};
+    tracer->witness = (struct witness){tracer, capture_asked, capture_recorded};
     setup->judge->witness = &tracer->witness;
     setup->judge->records_reads = true;
     if (!lanes_init(&tracer->lanes) || !family_init(&tracer->family, &tracer->queue, setup->base))

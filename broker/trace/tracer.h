@@ -18,7 +18,6 @@ struct tracer;
 struct tracer_setup {
     const struct trace_options *options;
     struct trace_run run;         /* the tracer fills in `observing` and `began` */
-    const struct policy *lenient; /* for --observe: what may happen all the same */
     bool logs_reads;              /* the user asked that the broker see and log each */
     const struct secret *secrets; /* besides the secret-looking variables */
     size_t secret_count;
@@ -42,12 +41,5 @@ void tracer_note_reaped(struct tracer *tracer, pid_t pid, int wait_status);
  * each second, says so. False if some of the trace was lost. */
 bool tracer_finish(struct tracer *tracer, struct trace_ending ending,
                    bool (*gives_up)(void *context), void *context, struct failure *failure);
-
-/* ---- observe.c ---- */
-
-/* The policy that is enforced under --observe, in place of the sealed `policy`. Of `rules`, only
- * those that hide a path or give a name its address carry over. */
-struct policy *observe_policy(const struct policy *policy, const struct rule *rules, size_t count,
-                              const struct layout *layout, struct failure *failure);
 
 #endif

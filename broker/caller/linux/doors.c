@@ -168,6 +168,21 @@ struct caller *caller_for_self(void)
     return caller;
 }
 
+pid_t caller_known_id(const struct caller *caller)
+{
+    return caller->identity.pid ? caller->identity.pid : caller->thread;
+}
+
+/* Only a process's first thread has a pidfd by default. */
+pid_t caller_process(const struct caller *caller)
+{
+    struct process_status status = {.leader = caller_known_id(caller)};
+    AUTO_FD int fd = (int)syscall(SYS_pidfd_open, status.leader, 0);
+    if (fd < 0)
+        process_read_status(status.leader, &status);
+    return status.leader;
+}
+
 pid_t caller_thread(const struct caller *caller)
 {
     return caller->thread;

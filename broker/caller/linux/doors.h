@@ -59,9 +59,6 @@ void trap_reply(struct caller *caller, struct answer answer);
 void trap_reply_with_channel(struct caller *caller, int channel); /* which it takes */
 bool trap_is_waiting(const struct caller *caller);
 
-/* memory.c */
-int memory_read_string(struct caller *caller, uintptr_t address, char *buffer, size_t capacity);
-
 /* channel.c: answers the trap that asked for a channel, then serves it until it closes. */
 void channel_serve(struct doors *doors, const struct seccomp_notif *notification, void *room);
 

@@ -40,7 +40,7 @@ int caller_write(struct caller *caller, uintptr_t address, const void *buffer, s
     return transfer_error(process_vm_writev(caller->thread, &local, 1, &remote, 1, 0), size);
 }
 
-int memory_read_string(struct caller *caller, uintptr_t address, char *buffer, size_t capacity)
+int caller_read_string(struct caller *caller, uintptr_t address, char *buffer, size_t capacity)
 {
     for (size_t done = 0; done < capacity;) {
         /* The string may end just before a page that is not mapped. */

@@ -1,7 +1,9 @@
 #include "broker/caller/process.h"
 
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
 #include "common/scope.h"
@@ -9,7 +11,10 @@
 enum {
     ANCESTORS_MAX = 1 << 16,
     CLIMBS_MAX = 8,
-    STATUS_SIZE = 16384, /* the list of groups comes before the fields that matter */
+    STATUS_SIZE = 16384,   /* the list of groups comes before the fields that matter */
+    STAT_FIRST_NUMBER = 4, /* fields of /proc/PID/stat, as proc(5) numbers them */
+    STAT_WAIT_CHANNEL = 35,
+    STAT_EXIT_CODE = 52,
 };
 
 static bool read_entry(pid_t pid, const char *name, char *text, size_t size)
@@ -63,6 +68,24 @@ bool process_read_status(pid_t pid, struct process_status *status)
         .shared_signals = field(text, "\nShdPnd:", 16) & ~blocked,
         .filters = (unsigned)field(text, "\nSeccomp_filters:", 10),
     };
+    return true;
+}
+
+/* The status is the last field. One who may not see it gets 0 there, and in the wait channel's,
+ * which is otherwise 1 for a process that is not running. */
+bool process_read_zombie(pid_t pid, int *wait_status)
+{
+    char text[1024];
+    char *cursor = read_entry(pid, "stat", text, sizeof text) ? strrchr(text, ')') : NULL;
+    if (!cursor || strncmp(cursor, ") Z", 3) != 0)
+        return false;
+    unsigned long numbers[STAT_EXIT_CODE + 1];
+    cursor += 3;
+    for (size_t i = STAT_FIRST_NUMBER; i <= STAT_EXIT_CODE; i++)
+        numbers[i] = strtoul(cursor, &cursor, 10);
+    if (!numbers[STAT_EXIT_CODE] && !numbers[STAT_WAIT_CHANNEL])
+        return false;
+    *wait_status = (int)numbers[STAT_EXIT_CODE];
     return true;
 }
 
@@ -123,6 +146,13 @@ unsigned process_visit_descendants(bool (*visit)(pid_t pid, const struct process
             count += visit(pid, &kin, context);
     }
     return count;
+}
+
+int process_pin_directory(const char *path)
+{
+    struct open_how how = {.flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
+                           .resolve = RESOLVE_NO_MAGICLINKS};
+    return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
 }
 
 const char *process_descriptor_path(int fd, char path[DESCRIPTOR_PATH_SIZE])

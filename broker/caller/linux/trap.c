@@ -36,7 +36,7 @@ static int copy_target(struct request *request, const struct call_target *from, 
 {
     bool by_descriptor = request->call == CALL_UTIMES && from->fd != AT_FDCWD;
     if (from->path || !(by_descriptor || strchr(call_form_of(request->syscall)->roles, 'o'))) {
-        int error = memory_read_string(request->caller, from->path, buffer, WIRE_STRING_MAX);
+        int error = caller_read_string(request->caller, from->path, buffer, WIRE_STRING_MAX);
         if (error)
             return error;
         to->path = buffer;
@@ -74,19 +74,23 @@ static int copy_times(struct caller *caller, const struct call_arguments *from,
 }
 
 /* Copies the leading arguments, as many as fit. */
-static int copy_arguments(struct caller *caller, uintptr_t list, char *buffer, size_t *size)
+static int copy_arguments(struct request *request, uintptr_t list, char *buffer)
 {
+    struct caller *caller = request->caller;
+    size_t *size = &request->size;
     for (*size = 0; WIRE_DATA_MAX - *size > ARGUMENT_KEPT; list += sizeof(uintptr_t)) {
         uintptr_t argument = 0;
         int error = caller_read(caller, list, &argument, sizeof argument);
         if (error || !argument)
             return error;
-        error = memory_read_string(caller, argument, buffer + *size, ARGUMENT_KEPT);
+        error = caller_read_string(caller, argument, buffer + *size, ARGUMENT_KEPT);
         if (error && error != ENAMETOOLONG)
             return error;
+        request->shortened |= error == ENAMETOOLONG;
         buffer[*size + ARGUMENT_KEPT] = '\0';
         *size += strlen(buffer + *size) + 1;
     }
+    request->shortened = true;
     return 0;
 }
 
@@ -97,7 +101,7 @@ static int copy_data(struct request *request, const struct call_arguments *from,
         return 0;
     request->data = copies->data.bytes;
     if (from->data_role == 'a')
-        return copy_arguments(request->caller, from->data, copies->data.bytes, &request->size);
+        return copy_arguments(request, from->data, copies->data.bytes);
     if (from->data_role != 'b') {
         request->size = sizeof copies->data.times;
         return copy_times(request->caller, from, copies->data.times);
@@ -111,7 +115,7 @@ static int copy_data(struct request *request, const struct call_arguments *from,
 static int copy_name(struct request *request, uintptr_t address, char *buffer)
 {
     request->name = buffer;
-    return memory_read_string(request->caller, address, buffer, WIRE_STRING_MAX);
+    return caller_read_string(request->caller, address, buffer, WIRE_STRING_MAX);
 }
 
 static int decode(const struct call_form *form, struct request *request, struct copies *copies)

@@ -79,7 +79,8 @@ bool family_init(struct family *family, struct queue *queue, struct event_base *
     family->endings = epoll_create1(EPOLL_CLOEXEC);
     if (family->endings < 0)
         return false;
-    struct event *watch = event_new(base, family->endings, EV_READ | EV_PERSIST, on_endings, family);
+    struct event *watch =
+        event_new(base, family->endings, EV_READ | EV_PERSIST, on_endings, family);
     return watch && event_add(watch, NULL) == 0;
 }
 

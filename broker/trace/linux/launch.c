@@ -30,7 +30,7 @@ static void read_arguments(const struct request *request, struct item *item)
     for (uintptr_t list = from.data, argument = 0;
          item->weight < ARGUMENTS_MAX &&
          caller_read(request->caller, list, &argument, sizeof argument) == 0 && argument &&
-         memory_read_string(request->caller, argument, text, ARGUMENT_MAX) == 0;
+         caller_read_string(request->caller, argument, text, ARGUMENT_MAX) == 0;
          list += sizeof argument)
         add_argument(item, text);
 }
@@ -60,7 +60,8 @@ static int foresee_loader(char *head, size_t size)
     for (size_t i = 0; i < file.e_phnum && file.e_phoff + (i + 1) * file.e_phentsize <= size; i++) {
         ElfW(Phdr) part;
         memcpy(&part, head + file.e_phoff + i * sizeof part, sizeof part);
-        if (part.p_type == PT_INTERP && part.p_offset < size && part.p_filesz < size - part.p_offset)
+        if (part.p_type == PT_INTERP && part.p_offset < size &&
+            part.p_filesz < size - part.p_offset)
             return foresee_interpreter(head + part.p_offset);
     }
     return 0;

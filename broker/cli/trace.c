@@ -1,0 +1,175 @@
+#include "broker/cli/trace.h"
+
+#include <string.h>
+
+#include "broker/cli/assemble.h"
+#include "broker/cli/cli.h"
+#include "broker/foreground/foreground.h"
+#include "broker/trace/views/views.h"
+#include "common/scope.h"
+
+/* The chosen view, and the digest. */
+struct display {
+    struct trace_file files[2];
+    struct view_settings settings[2];
+    struct trace_output outputs[2];
+    size_t count;
+    struct view_filter filter;
+};
+
+static void display_clear(struct display *display)
+{
+    for (size_t i = 0; i < COUNT_OF(display->files); i++)
+        trace_file_close(&display->files[i]);
+    view_filter_clear(&display->filter);
+}
+
+static bool check_launch(const struct flags *flags, bool observe, struct failure *failure)
+{
+    if (flags->detach)
+        return failure_set(failure, "%s does not take --detach", flags->subcommand);
+    if (flags->run.unconfined)
+        return failure_set(failure, "this machine has no backstop, and a trace needs its traps");
+    if (observe && flags->manifest)
+        return failure_set(failure, "a run that only observes cannot keep to --manifest");
+    if (observe && session_named(flags->foreground))
+        return failure_set(failure, "a run that only observes cannot mirror a foreground session");
+    return true;
+}
+
+static void shout(const char *text)
+{
+    bool colour = view_wants_colour(STDERR_FILENO);
+    (void)fprintf(stderr, "%spostern: %s%s\n", colour ? "\033[1;31m" : "", text,
+                  colour ? "\033[0m" : "");
+}
+
+int trace_launch(struct flags *flags, const struct trace_options *trace)
+{
+    struct failure failure;
+    if (!check_launch(flags, trace->observe, &failure))
+        return cli_refuse("%s", failure.message);
+    if (trace->observe)
+        shout("OBSERVING: the policy is NOT ENFORCED. The command can change your files and reach "
+              "any host; credential stores and postern's state stay closed.");
+    flags->run.trace = trace;
+    int status = assemble_launch(&flags->run, flags->quiet);
+    flags->run.trace = NULL;
+    return status;
+}
+
+static bool add_filters(struct view_filter *filter, const struct trace_flags *flags,
+                        struct failure *failure)
+{
+    for (size_t i = 0; i < flags->ops.count; i++)
+        if (!view_filter_add_ops(filter, flags->ops.items[i], failure))
+            return false;
+    for (size_t i = 0; i < flags->paths.count; i++)
+        if (!view_filter_add_path(filter, flags->paths.items[i], getenv("HOME"), failure))
+            return false;
+    return true;
+}
+
+static bool add_output(struct display *display, const struct trace_view *view, const char *name,
+                       const struct trace_flags *flags, struct failure *failure)
+{
+    struct trace_file *file = &display->files[display->count];
+    struct view_settings *settings = &display->settings[display->count];
+    if (!trace_file_open(file, name, failure))
+        return false;
+    *settings = (struct view_settings){
+        .colour = view_wants_colour(file->fd),
+        .filtered = flags->ops.count || flags->paths.count,
+        .path = file->path ? name : NULL,
+        .target = flags->target,
+    };
+    display->outputs[display->count++] =
+        (struct trace_output){view, settings, file->fd, name, file->path};
+    return true;
+}
+
+static const struct trace_view *choose_view(const struct flags *flags, struct failure *failure)
+{
+    const char *format = flags->json ? "jsonl" : flags->trace.format;
+    const char *target = flags->trace.target;
+    const struct trace_view *view = NULL;
+    if (flags->json && flags->trace.format)
+        failure_set(failure, "--json and --format cannot be given together");
+    else
+        view = view_choose(format, flags->output, failure);
+    if (view && target && view != &view_depfile)
+        failure_set(failure, "--target is for a depfile");
+    else if (view && (!target || view_check_target(target, failure)))
+        return view;
+    return NULL;
+}
+
+/* The digest goes to stderr, unless that is where a program is to read the trace. */
+static bool open_display(struct display *display, const struct flags *flags,
+                         struct failure *failure)
+{
+    const struct trace_view *view = choose_view(flags, failure);
+    const char *name = flags->output ? flags->output : "/dev/stderr";
+    bool digest = !flags->quiet && (view == &view_text || strcmp(name, "/dev/stderr") != 0);
+    return view && add_filters(&display->filter, &flags->trace, failure) &&
+           add_output(display, view, name, &flags->trace, failure) &&
+           (!digest || add_output(display, &view_digest, "/dev/stderr", &flags->trace, failure));
+}
+
+static int trace_main(int argc, char **argv)
+{
+    __attribute__((cleanup(flags_clear))) struct flags flags = {
+        .groups = FLAGS_LAUNCH | FLAGS_MANIFEST | FLAGS_REPORT | FLAGS_OUTPUT | FLAGS_TRACE};
+    __attribute__((cleanup(display_clear))) struct display display = {
+        .files = {TRACE_FILE_INIT, TRACE_FILE_INIT}};
+    struct failure failure;
+    if (!flags_parse(&flags, argc, argv, &failure))
+        return cli_refuse("%s", failure.message);
+    if (flags.help)
+        return cli_help(&cli_trace);
+    if (!flags.run.command[0])
+        return cli_refuse("no command to trace; try postern trace -- make");
+    if (!assemble_options(&flags, &failure) || !open_display(&display, &flags, &failure))
+        return cli_refuse("%s", failure.message);
+
+    struct trace_options trace = {
+        .outputs = display.outputs,
+        .output_count = display.count,
+        .observe = flags.trace.observe,
+        .filter = view_filter_passes,
+        .filter_context = &display.filter,
+    };
+    return trace_launch(&flags, &trace);
+}
+
+const struct subcommand cli_trace = {
+    .name = "trace",
+    .purpose = "run a command, and show what it reads, writes, runs and contacts",
+    .help =
+        "usage: postern trace [OPTIONS] [--] COMMAND [ARG...]\n"
+        "\n"
+        "Runs COMMAND as postern run does, and shows every read, write, exec, lookup and\n"
+        "connect of its whole process tree, then a digest. It takes run's options, except\n"
+        "--detach, and these:\n"
+        "\n"
+        "  -o, --output FILE     write the trace there (- for stdout) instead of to stderr;\n"
+        "                        .txt, .jsonl, .json, .d or .html chooses the format\n"
+        "      --format NAME     text, jsonl, chrome, depfile or html\n"
+        "      --json            the same as --format jsonl\n"
+        "      --target NAME     the target of a depfile's rule\n"
+        "      --op LIST         show only these: read, write, exec, lookup, connect, listen,\n"
+        "                        call\n"
+        "      --path GLOB       show only what is at or beneath a matching path\n"
+        "      --observe         do NOT enforce the policy: record what it would deny, and let\n"
+        "                        that happen. Credential stores and postern's state stay closed\n"
+        "  -q, --quiet           no digest and no summary\n"
+        "\n"
+        "exit status: as for run; 125 if the command succeeded but its trace is incomplete.\n"
+        "\n"
+        "examples:\n"
+        "  postern trace -- make\n"
+        "  postern trace --op write,connect -- npm install\n"
+        "  postern trace -o build.html -- make -j8\n"
+        "  postern trace --observe -o install.jsonl -- ./install.sh\n",
+    .main = trace_main,
+};

@@ -1,0 +1,31 @@
+/* What the subcommands that trace a run share. */
+#ifndef POSTERN_CLI_TRACE_H
+#define POSTERN_CLI_TRACE_H
+
+#include "broker/cli/flags.h"
+#include "broker/trace/trace.h"
+
+/* Runs the assembled command under `trace`, reports as `postern run` does, and returns the exit
+ * status. It refuses what cannot be traced, and announces --observe. */
+int trace_launch(struct flags *flags, const struct trace_options *trace);
+
+/* ---- trace_output.c ---- */
+
+struct trace_file {
+    int fd;
+    char *path; /* absolute, if it is a regular file that was opened by name */
+    bool created;
+};
+
+#define AUTO_TRACE_FILE __attribute__((cleanup(trace_file_close)))
+#define TRACE_FILE_INIT \
+    {                   \
+        .fd = -1        \
+    }
+
+/* "-" is stdout. An existing file is left as it is, for the tracer to empty. */
+bool trace_file_open(struct trace_file *file, const char *name, struct failure *failure);
+/* Removes a file that was made for nothing. */
+void trace_file_close(struct trace_file *file);
+
+#endif
