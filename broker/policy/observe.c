@@ -84,7 +84,7 @@ bool policy_overlooks(const struct policy *policy, const struct question *questi
     case OP_CONNECT:
         return question->path ? overlooks_path(policy, question) : overlooks_endpoint(question);
     case OP_LISTEN: /* a wildcard listener works anyway, held to loopback */
-        return !address_is_wildcard(question->endpoint.address) &&
+        return address_classify(question->endpoint.address) != ADDRESS_UNSPECIFIED &&
                address_classify(question->endpoint.address) != ADDRESS_LOOPBACK;
     default:
         return false;
