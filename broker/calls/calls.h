@@ -1,0 +1,19 @@
+/* The library functions that a run was asked to trace. */
+#ifndef POSTERN_CALLS_CALLS_H
+#define POSTERN_CALLS_CALLS_H
+
+#include "broker/record/buffer.h"
+#include "common/failure.h"
+#include "common/memory.h"
+
+/* Starts zeroed. */
+struct traced_calls {
+    struct strings names;
+    struct buffer settings; /* for the run's processes: see common/signature.h */
+};
+
+/* Takes the argument of a --call. */
+bool traced_calls_add(struct traced_calls *calls, const char *prototype, struct failure *failure);
+void traced_calls_release(struct traced_calls *calls);
+
+#endif
