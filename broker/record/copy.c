@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "common/memory.h"
 #include "common/scope.h"
 
 enum {
@@ -111,18 +112,42 @@ bool copy_open(struct copy *copy, const char *path, struct failure *failure)
     return true;
 }
 
-void copy_undo(const struct copy *copy)
+void copy_chain(struct copy *copy)
+{
+    AUTO_FREE char *again = memory_format("/dev/fd/%d", copy->sink.fd);
+    sink_chain(&copy->sink, copy->sink.stream ? -1 : open(again, O_RDWR | O_APPEND | O_CLOEXEC));
+}
+
+char *copy_real_path(const struct copy *copy)
+{
+    return copy->path && copy->size_before >= 0 ? realpath(copy->path, NULL) : NULL;
+}
+
+static bool take_back(const struct copy *copy)
 {
     struct stat opened;
     struct stat named;
-    if (!copy->path || copy->size_before < 0 || fstat(copy->sink.fd, &opened) != 0)
-        return;
-    off_t ours = (off_t)(copy->sink.size - copy->sink.pending.length);
+    if (fstat(copy->sink.fd, &opened) != 0)
+        return false;
     bool as_before = opened.st_size == copy->size_before;
-    if (!as_before && !copy->sink.lost && opened.st_size == copy->size_before + ours)
+    if (!as_before && opened.st_size == copy->size_before + (off_t)copy->sink.size)
         as_before = ftruncate(copy->sink.fd, copy->size_before) == 0;
 
     if (as_before && copy->created && !copy->size_before && lstat(copy->path, &named) == 0 &&
         named.st_dev == opened.st_dev && named.st_ino == opened.st_ino)
         (void)unlink(copy->path);
+    return as_before;
+}
+
+bool copy_undo(struct copy *copy)
+{
+    if (!copy->path || copy->size_before < 0)
+        return false;
+    sink_flush(&copy->sink);
+    if (copy->sink.shared)
+        tail_lock(&copy->sink.tail, copy->sink.patience_ms);
+    bool undone = take_back(copy);
+    if (copy->sink.shared)
+        tail_unlock(&copy->sink.tail);
+    return undone;
 }

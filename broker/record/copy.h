@@ -15,7 +15,12 @@ struct copy {
 };
 
 bool copy_open(struct copy *copy, const char *path, struct failure *failure);
-/* Takes back what this run wrote, where that can be done without touching anyone else's lines. */
-void copy_undo(const struct copy *copy);
+/* Seals its lines: in a file, as part of the chain that is there; in a stream, as one of their own.
+ */
+void copy_chain(struct copy *copy);
+/* The real path of a file that was opened by name, or NULL. Allocated. */
+char *copy_real_path(const struct copy *copy);
+/* Takes back what this run wrote, if that can be done without touching anyone else's lines. */
+bool copy_undo(struct copy *copy);
 
 #endif

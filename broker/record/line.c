@@ -1,6 +1,7 @@
 #include "broker/record/line.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <time.h>
 
 #include "broker/record/unicode.h"
@@ -150,12 +151,45 @@ static void begin(struct buffer *line, const struct line_source *source, struct 
     add_text(line, "run", source->run);
     if (source->role)
         add_text(line, "role", source->role);
+    if (source->trace_id[0]) {
+        add_text(line, "trace_id", source->trace_id);
+        add_text(line, "span_id", source->span_id);
+    }
+}
+
+/* Moves past a field of lower-case hexadecimal digits, and returns it. */
+static const char *take_hex(const char **text, size_t digits, bool last)
+{
+    const char *field = *text;
+    if (!field || strspn(field, "0123456789abcdef") != digits ||
+        (field[digits] != '-' && (field[digits] || !last)))
+        return *text = NULL;
+    *text += digits + !last;
+    return field;
+}
+
+void line_source_trace(struct line_source *source, const char *traceparent)
+{
+    const size_t trace_digits = sizeof source->trace_id - 1;
+    const size_t span_digits = sizeof source->span_id - 1;
+    const char *rest = traceparent;
+    const char *version = take_hex(&rest, 2, false);
+    const char *trace = take_hex(&rest, trace_digits, false);
+    const char *span = take_hex(&rest, span_digits, false);
+    /* Later versions may have more fields. */
+    if (!take_hex(&rest, 2, true) || strncmp(version, "ff", 2) == 0 ||
+        (*rest && strncmp(version, "00", 2) == 0) || strspn(trace, "0") == trace_digits ||
+        strspn(span, "0") == span_digits)
+        return;
+    memcpy(source->trace_id, trace, trace_digits);
+    memcpy(source->span_id, span, span_digits);
 }
 
 void line_start(struct buffer *line, const struct line_source *source,
-                const struct record_options *options)
+                const struct record_options *options, const struct line_copy *copy,
+                struct timespec now)
 {
-    begin(line, source, line_now());
+    begin(line, source, now);
     add_text(line, "event", "start");
     add_number(line, "version", LINE_FORMAT_VERSION);
     add_texts(line, "command", options->command);
@@ -163,6 +197,10 @@ void line_start(struct buffer *line, const struct line_source *source,
     add_boolean(line, "strict", options->strict);
     if (options->unconfined)
         add_text(line, "unconfined", options->unconfined);
+    if (copy) {
+        add_text(line, "copy", copy->path);
+        add_text(line, "copy_after", copy->after);
+    }
     buffer_add(line, "}\n");
 }
 

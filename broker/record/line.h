@@ -28,11 +28,23 @@ struct line_counts {
 /* What every line of a run says about the run. */
 struct line_source {
     const char *run;
-    const char *role; /* may be NULL */
+    const char *role;  /* may be NULL */
+    char trace_id[33]; /* both are empty without a trace context */
+    char span_id[17];
 };
 
+/* Where in a --log file a run's lines began, if others were there before. */
+struct line_copy {
+    const char *path;
+    const char *after;
+};
+
+/* Takes a W3C traceparent, which may be NULL. One that is not valid is ignored, as that asks. */
+void line_source_trace(struct line_source *source, const char *traceparent);
+/* `copy` may be NULL. */
 void line_start(struct buffer *line, const struct line_source *source,
-                const struct record_options *options);
+                const struct record_options *options, const struct line_copy *copy,
+                struct timespec now);
 void line_event(struct buffer *line, const struct line_source *source, const struct event *event);
 void line_end(struct buffer *line, const struct line_source *source,
               const struct record_ending *ending, const struct line_counts *counts,

@@ -2,21 +2,40 @@
 
 #include <jansson.h>
 #include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
 
 #include "broker/record/store.h"
 #include "common/scope.h"
 
+bool reader_open_file(struct reader *reader, const char *path, struct failure *failure)
+{
+    reader->path = memory_copy(path);
+    reader->first = fopen(path, "re");
+    return reader->first || failure_set(failure, "cannot read %s: %s", path, strerror(errno));
+}
+
+bool reader_open_id(struct reader *reader, const char *state, const char *id,
+                    struct failure *failure)
+{
+    AUTO_FREE char *path = store_path(state, id);
+    reader->id = memory_copy(id);
+    if (!reader_open_file(reader, path, failure))
+        return false;
+    reader_refresh(reader);
+    return true;
+}
+
 bool reader_open(struct reader *reader, const char *state, const char *run, struct failure *failure)
 {
-    reader->id = store_find(state, run, failure);
-    if (!reader->id)
-        return false;
-    AUTO_FREE char *path = store_path(state, reader->id);
-    reader->file = fopen(path, "re");
-    if (!reader->file)
-        return failure_set(failure, "cannot read %s: %s", path, strerror(errno));
-    reader->live = store_is_live(fileno(reader->file));
-    return true;
+    AUTO_FREE char *id = store_find(state, run, failure);
+    return id && reader_open_id(reader, state, id, failure);
+}
+
+void reader_refresh(struct reader *reader)
+{
+    if (reader->id)
+        reader->live = store_is_live(fileno(reader->first));
 }
 
 /* NULL unless `hex` is whole bytes in hexadecimal. */
@@ -68,6 +87,8 @@ static void read_start(struct reader *reader, const json_t *object)
                     original_bytes(json_array_get(words, i), json_array_get(hex, i)));
     entry->workspace = text_field(reader, object, "workspace");
     entry->strict = boolean_field(object, "strict");
+    entry->copy = text_field(reader, object, "copy");
+    entry->copy_after = text_field(reader, object, "copy_after");
 }
 
 static void read_decision(struct reader *reader, const json_t *object)
@@ -81,6 +102,7 @@ static void read_decision(struct reader *reader, const json_t *object)
     entry->verdict = text_field(reader, object, "verdict");
     entry->rule = text_field(reader, object, "rule");
     entry->allow = text_field(reader, object, "allow");
+    entry->owner = text_field(reader, object, "owner");
     entry->harmless = boolean_field(object, "harmless");
 }
 
@@ -107,6 +129,8 @@ static void read_object(struct reader *reader, const json_t *object)
 {
     const char *event = text_field(reader, object, "event");
     reader->entry.time = text_field(reader, object, "time");
+    reader->entry.run = text_field(reader, object, "run");
+    reader->entry.role = text_field(reader, object, "role");
     if (json_object_get(object, "op"))
         read_decision(reader, object);
     else if (strcmp(event, "start") == 0)
@@ -126,7 +150,12 @@ static void reset_entry(struct reader *reader, size_t number)
         .number = number,
         .line = "",
         .time = "",
+        .run = "",
+        .role = "",
         .workspace = "",
+        .copy = "",
+        .copy_after = "",
+        .owner = "",
         .program = "",
         .op = "",
         .target = "",
@@ -136,38 +165,110 @@ static void reset_entry(struct reader *reader, size_t number)
     };
 }
 
+static FILE *current(const struct reader *reader)
+{
+    return reader->later ? reader->later : reader->first;
+}
+
+/* Returns 0 at the end. Part of a line is put back if `more_may_come`. */
+static size_t read_line(struct reader *reader, bool more_may_come)
+{
+    FILE *file = current(reader);
+    clearerr(file);
+    ssize_t length = getline(&reader->line, &reader->capacity, file);
+    if (length <= 0) {
+        reader->error = feof(file) ? reader->error : errno;
+        return 0;
+    }
+    bool put_back =
+        more_may_come && reader->line[length - 1] != '\n' && fseeko(file, -length, SEEK_CUR) == 0;
+    return put_back ? 0 : (size_t)length;
+}
+
+/* A part that is missing is passed over, and shows as a break in the chain. */
+static FILE *open_next_part(struct reader *reader, unsigned *part)
+{
+    for (*part = reader->part + 1; *part < STORE_PARTS_MAX; ++*part) {
+        AUTO_FREE char *path = store_part_path(reader->path, *part);
+        struct stat status;
+        if (!path || stat(path, &status) != 0 || !status.st_size)
+            continue;
+        FILE *file = fopen(path, "re");
+        reader->error = file ? reader->error : errno;
+        return file;
+    }
+    return NULL;
+}
+
+/* Runs hold the lock of a --log file while they write, so part of a line is torn if it is free. */
+static size_t read_remainder(struct reader *reader)
+{
+    int fd = fileno(reader->first);
+    if (reader->live || (!reader->id && flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK))
+        return 0;
+    size_t length = read_line(reader, false);
+    (void)flock(fd, LOCK_UN);
+    return length;
+}
+
+static size_t read_through_parts(struct reader *reader)
+{
+    for (;;) {
+        size_t length = read_line(reader, true);
+        if (length || reader->error)
+            return length;
+        unsigned part = 0;
+        AUTO_FILE FILE *next = open_next_part(reader, &part);
+        if (!next)
+            return read_remainder(reader);
+        /* This part is complete now, but may not have been a moment ago. */
+        length = read_line(reader, false);
+        if (length)
+            return length;
+        scope_fclose(&reader->later);
+        reader->later = scope_take((void *)&next);
+        reader->part = part;
+    }
+}
+
 const struct entry *reader_next(struct reader *reader)
 {
-    ssize_t length = getline(&reader->line, &reader->capacity, reader->file);
-    if (length <= 0) {
-        reader->error = feof(reader->file) ? 0 : errno;
+    size_t length = read_through_parts(reader);
+    if (!length)
         return NULL;
-    }
-    if (reader->line[length - 1] == '\n')
-        reader->line[--length] = '\0';
-    else if (reader->live)
-        return NULL; /* it is being written */
-
-    reset_entry(reader, reader->entry.number + 1);
-    reader->entry.line = reader->line;
-    json_auto_t *object = json_loadb(reader->line, (size_t)length, 0, NULL);
+    struct entry *entry = &reader->entry;
+    reset_entry(reader, entry->number + 1);
+    entry->terminated = reader->line[length - 1] == '\n';
+    entry->length = length - entry->terminated;
+    entry->line = reader->line;
+    reader->line[entry->length] = '\0';
+    json_auto_t *object = json_loadb(entry->line, entry->length, 0, NULL);
     if (json_is_object(object))
         read_object(reader, object);
-    return &reader->entry;
+    return entry;
+}
+
+bool reader_can_rewind(const struct reader *reader)
+{
+    return ftello(reader->first) >= 0;
 }
 
 void reader_rewind(struct reader *reader)
 {
-    clearerr(reader->file);
-    (void)fseek(reader->file, 0, SEEK_SET);
+    scope_fclose(&reader->later);
+    reader->later = NULL;
+    reader->part = 0;
+    (void)fseek(reader->first, 0, SEEK_SET);
     reset_entry(reader, 0);
 }
 
 void reader_close(struct reader *reader)
 {
     reset_entry(reader, 0);
-    scope_fclose(&reader->file);
+    scope_fclose(&reader->first);
+    scope_fclose(&reader->later);
     free(reader->line);
     free(reader->id);
+    free(reader->path);
     *reader = (struct reader){0};
 }

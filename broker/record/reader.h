@@ -1,4 +1,4 @@
-/* Reads a stored log back, a line at a time. */
+/* Reads a log back, a line at a time, through all of its parts. */
 #ifndef POSTERN_RECORD_READER_H
 #define POSTERN_RECORD_READER_H
 
@@ -22,16 +22,19 @@ struct entry {
     enum entry_kind kind;
     size_t number;
     const char *line; /* as stored, less the newline */
-    const char *time;
+    size_t length;
+    bool terminated;
+    const char *time, *run, *role;
 
     /* ENTRY_START */
     struct strings command;
     const char *workspace;
     bool strict;
+    const char *copy, *copy_after;
 
     /* ENTRY_DECISION */
     long long pid;
-    const char *program, *op, *target, *verdict, *rule, *allow;
+    const char *program, *op, *target, *verdict, *rule, *allow, *owner;
     bool harmless;
 
     /* ENTRY_END */
@@ -41,11 +44,14 @@ struct entry {
 
 /* Starts zeroed. */
 struct reader {
-    char *id;
-    bool live; /* when the log was opened */
+    char *id; /* NULL unless it is a stored log */
+    char *path;
+    bool live; /* as of opening, or of reader_refresh(): a line without its newline is held back */
     int error; /* the errno that cut reading short, or 0 */
 
-    FILE *file;
+    FILE *first;
+    FILE *later; /* the part being read, unless that is the first */
+    unsigned part;
     char *line;
     size_t capacity;
     struct entry entry;
@@ -55,8 +61,15 @@ struct reader {
 /* `run` is an id or the start of one, or NULL for the last run. */
 bool reader_open(struct reader *reader, const char *state, const char *run,
                  struct failure *failure);
-/* Valid until the next call. NULL at the end. */
+/* Takes a whole id. */
+bool reader_open_id(struct reader *reader, const char *state, const char *id,
+                    struct failure *failure);
+bool reader_open_file(struct reader *reader, const char *path, struct failure *failure);
+/* Valid until the next call. NULL at the end, after which more may yet be written. */
 const struct entry *reader_next(struct reader *reader);
+/* Finds out whether a stored log's run is still going. */
+void reader_refresh(struct reader *reader);
+bool reader_can_rewind(const struct reader *reader);
 void reader_rewind(struct reader *reader);
 void reader_close(struct reader *reader);
 

@@ -6,6 +6,7 @@
 
 #include "broker/record/copy.h"
 #include "broker/record/line.h"
+#include "broker/record/rotation.h"
 #include "broker/record/store.h"
 #include "broker/record/summary.h"
 #include "common/memory.h"
@@ -13,8 +14,9 @@
 
 /* Denials get more of the stored log, so that a busy build cannot crowd them out. */
 enum {
-    STORED_ALLOWED_BYTES = 8 << 20,
-    STORED_DENIED_BYTES = 32 << 20,
+    STORED_ALLOWED_BYTES = 32 << 20,
+    STORED_DENIED_BYTES = 64 << 20,
+    NEVER_STARTED_STATUS = 125,
 };
 
 static const struct store_limits kept_logs = {.runs = 200, .bytes = 256 << 20};
@@ -23,10 +25,12 @@ struct record {
     struct record_options options;
     char id[RECORD_ID_SIZE];
     struct line_source source;
+    pid_t opener;
 
     pthread_mutex_t lock; /* guards all that follows */
     struct buffer line;
     struct sink stored;
+    struct rotation rotation;
     struct copy copy;
     struct line_counts counts; /* `omitted` is the stored log's; the sinks count `lost` */
     struct tally denials;
@@ -50,7 +54,10 @@ static bool open_files(struct record *record, struct failure *failure)
     const struct record_options *options = &record->options;
     if (options->copy_path && !copy_open(&record->copy, options->copy_path, failure))
         return false;
+    if (options->copy_path)
+        copy_chain(&record->copy);
 
+    sink_chain(&record->stored, -1);
     record->stored.fd = store_create(options->state_directory, record->id);
     if (record->stored.fd >= 0)
         return true;
@@ -60,12 +67,35 @@ static bool open_files(struct record *record, struct failure *failure)
                        strerror(errno));
 }
 
+/* The stored log notes which line of a shared file this run came after, so that cutting the file
+ * there can be told from its having ended there. */
+static void write_start(struct record *record)
+{
+    struct timespec now = line_now();
+    struct chain_hash origin = chain_origin();
+    const struct chain_hash *after = &record->copy.sink.followed;
+    line_start(&record->line, &record->source, &record->options, NULL, now);
+    add_to_copy(record);
+    sink_flush(&record->copy.sink);
+
+    AUTO_FREE char *path = chain_same(after, &origin) ? NULL : copy_real_path(&record->copy);
+    if (path)
+        line_start(&record->line, &record->source, &record->options,
+                   &(struct line_copy){path, after->hex}, now);
+    sink_add(&record->stored, &record->line);
+    sink_flush(&record->stored);
+}
+
 struct record *record_open(const struct record_options *options, struct failure *failure)
 {
     struct record *record = memory_new(sizeof *record);
     record->options = *options;
     record->source = (struct line_source){.run = record->id, .role = options->role};
+    line_source_trace(&record->source, getenv("TRACEPARENT"));
+    record->opener = getpid();
     record->stored = SINK_INIT;
+    record->rotation = (struct rotation){
+        .state = options->state_directory, .id = record->id, .first = -1, .next = -1};
     record->copy.sink = SINK_INIT;
     pthread_mutex_init(&record->lock, NULL);
     if (!open_files(record, failure)) {
@@ -73,10 +103,7 @@ struct record *record_open(const struct record_options *options, struct failure 
         record_free(record);
         return NULL;
     }
-    line_start(&record->line, &record->source, options);
-    sink_add(&record->stored, &record->line);
-    add_to_copy(record);
-    flush_both(record);
+    write_start(record);
     return record;
 }
 
@@ -117,7 +144,7 @@ void record_event(struct record *record, const struct event *event)
     if (stored || record->copy.path)
         line_event(&record->line, &record->source, event);
     if (stored)
-        sink_add(&record->stored, &record->line);
+        rotation_add(&record->rotation, &record->stored, &record->line);
     else
         record->counts.omitted++;
     add_to_copy(record);
@@ -134,6 +161,7 @@ void record_flush(struct record *record)
 {
     AUTO_LOCK pthread_mutex_t *lock = scope_lock(&record->lock);
     flush_both(record);
+    rotation_prepare(&record->rotation, &record->stored);
 }
 
 static void write_end(struct record *record, struct sink *sink, const struct record_ending *ending,
@@ -144,7 +172,10 @@ static void write_end(struct record *record, struct sink *sink, const struct rec
     counts.omitted = omitted;
     counts.lost = sink->lost;
     line_end(&record->line, &record->source, ending, &counts, now);
-    sink_add(sink, &record->line);
+    if (sink == &record->stored)
+        rotation_add(&record->rotation, sink, &record->line);
+    else
+        sink_add(sink, &record->line);
     sink_flush(sink);
 }
 
@@ -152,7 +183,11 @@ char *record_finish(struct record *record, const struct record_ending *ending)
 {
     AUTO_LOCK pthread_mutex_t *lock = scope_lock(&record->lock);
     struct timespec now = line_now();
+    /* The launcher gets here only if the broker, its fork, died. */
+    if (getpid() == record->opener)
+        rotation_take_over(&record->rotation, &record->stored);
     write_end(record, &record->stored, ending, record->counts.omitted, now);
+    rotation_finish(&record->rotation);
     if (record->copy.path)
         write_end(record, &record->copy.sink, ending, 0, now);
 
@@ -170,7 +205,10 @@ void record_discard(struct record *record)
 {
     if (record->stored.fd >= 0)
         store_remove(record->options.state_directory, record->id);
-    copy_undo(&record->copy);
+    /* A start line that has to stay must not look like a log that was cut. */
+    if (!copy_undo(&record->copy) && record->copy.sink.size)
+        write_end(record, &record->copy.sink,
+                  &(struct record_ending){.status = NEVER_STARTED_STATUS}, 0, line_now());
 }
 
 void record_prune(const struct record *record)
@@ -184,6 +222,7 @@ void record_free(struct record *record)
     if (!record)
         return;
     sink_close(&record->stored);
+    rotation_close(&record->rotation);
     sink_close(&record->copy.sink);
     buffer_release(&record->line);
     tally_release(&record->denials);

@@ -54,7 +54,8 @@ struct record;
 struct record *record_open(const struct record_options *options, struct failure *failure);
 const char *record_id(const struct record *record);
 
-/* Both are safe from any thread. Denials reach the disk at once; the rest by the next flush. */
+/* Both are safe from any thread. Denials reach the disk at once; the rest by the next flush.
+ * A flush also prepares for rotation, which needs a thread that may create files in the state. */
 void record_event(struct record *record, const struct event *event);
 void record_flush(struct record *record);
 

@@ -54,14 +54,14 @@ static size_t next_batch(const struct sink *sink, const char *lines, size_t size
     return (size_t)(end - lines) + 1;
 }
 
-static size_t write_pending(struct sink *sink)
+static size_t write_lines(struct sink *sink, const struct buffer *all)
 {
     if (sink->torn && !write_bytes(sink, "\n", 1))
         return 0;
     size_t done = 0;
-    while (done < sink->pending.length) {
-        const char *lines = sink->pending.bytes + done;
-        size_t batch = next_batch(sink, lines, sink->pending.length - done);
+    while (done < all->length) {
+        const char *lines = all->bytes + done;
+        size_t batch = next_batch(sink, lines, all->length - done);
         size_t written = write_bytes(sink, lines, batch);
         done += written;
         if (written < batch)
@@ -72,7 +72,7 @@ static size_t write_pending(struct sink *sink)
 
 /* A failed write can raise a fatal signal in this thread. Ignoring it instead would be inherited by
  * the command. */
-static size_t write_pending_unsignalled(struct sink *sink)
+static size_t write_lines_unsignalled(struct sink *sink, const struct buffer *all)
 {
     sigset_t fatal;
     sigset_t before;
@@ -80,33 +80,83 @@ static size_t write_pending_unsignalled(struct sink *sink)
     sigaddset(&fatal, SIGPIPE);
     sigaddset(&fatal, SIGXFSZ);
     pthread_sigmask(SIG_BLOCK, &fatal, &before);
-    size_t done = write_pending(sink);
-    if (done < sink->pending.length)
+    size_t done = write_lines(sink, all);
+    if (done < all->length)
         (void)sigtimedwait(&fatal, NULL, &(struct timespec){0});
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return done;
+}
+
+/* Returns how much was written. */
+static size_t write_or_lose(struct sink *sink, const struct buffer *lines)
+{
+    size_t done = sink->fd < 0 ? 0 : write_lines_unsignalled(sink, lines);
+    sink->size -= lines->length - done;
+    for (size_t i = done; i < lines->length; i++)
+        sink->lost += lines->bytes[i] == '\n';
+    return done;
+}
+
+static void seal_pending(struct sink *sink)
+{
+    const char *end = sink->pending.bytes + sink->pending.length;
+    sink->followed = sink->head;
+    sink->sealed.length = 0;
+    for (const char *line = sink->pending.bytes; line < end;) {
+        size_t length = strcspn(line, "\n");
+        chain_add(&sink->sealed, line, length, &sink->head);
+        line += length + 1;
+    }
+}
+
+static void write_chained(struct sink *sink)
+{
+    if (sink->shared) {
+        tail_lock(&sink->tail, sink->patience_ms);
+        tail_catch_up(&sink->tail, &sink->head, &sink->torn);
+    }
+    seal_pending(sink);
+    size_t done = write_or_lose(sink, &sink->sealed);
+    if (done < sink->sealed.length && !chain_find_last(sink->sealed.bytes, done, &sink->head))
+        sink->head = sink->followed;
+    if (sink->shared) {
+        tail_note(&sink->tail, sink->fd, sink->sealed.bytes, done);
+        tail_unlock(&sink->tail);
+    }
 }
 
 void sink_flush(struct sink *sink)
 {
     if (!sink->pending.length)
         return;
-    size_t done = sink->fd < 0 ? 0 : write_pending_unsignalled(sink);
-    for (; done < sink->pending.length; done++)
-        sink->lost += sink->pending.bytes[done] == '\n';
+    if (sink->chained)
+        write_chained(sink);
+    else
+        write_or_lose(sink, &sink->pending);
     sink->pending.length = 0;
+}
+
+void sink_chain(struct sink *sink, int reader)
+{
+    sink->chained = true;
+    sink->head = chain_origin();
+    sink->shared = reader >= 0;
+    sink->tail = (struct tail){.fd = reader};
 }
 
 void sink_add(struct sink *sink, const struct buffer *line)
 {
     buffer_add_bytes(&sink->pending, line->bytes, line->length);
-    sink->size += line->length;
+    sink->size += line->length + (sink->chained ? CHAIN_SEAL_BYTES : 0);
     if (sink->pending.length >= BATCH_BYTES)
         sink_flush(sink);
 }
 
 void sink_close(struct sink *sink)
 {
+    if (sink->shared)
+        scope_close(&sink->tail.fd);
     scope_close(&sink->fd);
     buffer_release(&sink->pending);
+    buffer_release(&sink->sealed);
 }

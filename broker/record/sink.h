@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "broker/record/buffer.h"
+#include "broker/record/tail.h"
 
 struct sink {
     int fd;          /* owned; with -1, every line is lost to `error` */
@@ -14,15 +14,25 @@ struct sink {
     int patience_ms; /* how long a stream may accept nothing before lines are dropped */
 
     struct buffer pending;
-    uint64_t size; /* of all the lines added */
+    uint64_t size; /* of what was written or is pending */
     uint64_t lost; /* lines */
     int error;     /* behind the last loss */
     bool stalled;  /* patience ran out, so don't wait again until the reader is back */
     bool torn;     /* the output ends in part of a line */
+
+    bool chained;
+    bool shared;                /* others add to the file too, and `tail` is open */
+    struct chain_hash head;     /* the last line that was written */
+    struct chain_hash followed; /* the line before the last batch */
+    struct tail tail;
+    struct buffer sealed;
 };
 
 #define SINK_INIT ((struct sink){.fd = -1, .patience_ms = 5000})
 
+/* From now on lines are sealed as they are written, so a lost line leaves no break in the chain.
+ * `reader`, which may be -1, is the same file opened anew, for following what others add. */
+void sink_chain(struct sink *sink, int reader);
 void sink_add(struct sink *sink, const struct buffer *line);
 void sink_flush(struct sink *sink);
 /* Drops what is pending. */

@@ -10,8 +10,6 @@
 #include "common/path.h"
 #include "common/scope.h"
 
-#define AUTO_IDS __attribute__((cleanup(strings_clear)))
-
 static const char id_shape[] = "00000000-000000-000000";
 static const char log_suffix[] = ".jsonl";
 
@@ -21,7 +19,6 @@ enum {
     MICROSECONDS = 1000000,
     CREATE_ATTEMPTS = 1000,
     PRUNE_PERIOD = 31, /* a prime, so that a coarse clock still meets it */
-    BIG_LOG_BYTES = 1 << 20,
     NEWBORN_SECONDS = 60,
 };
 
@@ -41,7 +38,7 @@ static void format_id(int64_t microseconds, char id[RECORD_ID_SIZE])
 
 static int create_log(const char *state, const char *id)
 {
-    const int flags = O_WRONLY | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC;
+    const int flags = O_RDWR | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC;
     AUTO_FREE char *path = store_path(state, id);
     int fd = open(path, flags, 0600);
     if (fd >= 0 || errno != ENOENT)
@@ -81,14 +78,27 @@ bool store_is_live(int fd)
     return false;
 }
 
-static bool names_a_log(const char *name)
+static bool is_id_and(const char *name, const char *suffix)
 {
     for (size_t i = 0; i < ID_LENGTH; i++) {
         bool digit = name[i] >= '0' && name[i] <= '9';
         if (id_shape[i] == '0' ? !digit : name[i] != id_shape[i])
             return false;
     }
-    return strcmp(name + ID_LENGTH, log_suffix) == 0;
+    return strcmp(name + ID_LENGTH, suffix) == 0;
+}
+
+bool store_is_id(const char *text)
+{
+    return is_id_and(text, "");
+}
+
+char *store_part_path(const char *path, unsigned part)
+{
+    if (!is_id_and(path_last(path), log_suffix))
+        return NULL;
+    int stem = (int)(strlen(path) - strlen(log_suffix));
+    return part ? memory_format("%.*s.%u%s", stem, path, part, log_suffix) : memory_copy(path);
 }
 
 static int newest_first(const void *left, const void *right)
@@ -96,14 +106,14 @@ static int newest_first(const void *left, const void *right)
     return strcmp(*(char *const *)right, *(char *const *)left);
 }
 
-static bool list_ids(const char *state, struct strings *ids, struct failure *failure)
+bool store_list(const char *state, struct strings *ids, struct failure *failure)
 {
     AUTO_FREE char *path = path_join(state, "runs");
     AUTO_DIR DIR *directory = opendir(path);
     if (!directory)
         return errno == ENOENT || failure_set(failure, "cannot list %s: %s", path, strerror(errno));
     for (const struct dirent *entry; (entry = readdir(directory));)
-        if (names_a_log(entry->d_name))
+        if (is_id_and(entry->d_name, log_suffix))
             strings_add(ids, memory_copy_part(entry->d_name, ID_LENGTH));
     if (ids->count)
         qsort(ids->items, ids->count, sizeof *ids->items, newest_first);
@@ -130,7 +140,7 @@ static char *match_prefix(const struct strings *ids, const char *prefix, struct 
 char *store_find(const char *state, const char *prefix, struct failure *failure)
 {
     AUTO_IDS struct strings ids = {0};
-    if (!list_ids(state, &ids, failure))
+    if (!store_list(state, &ids, failure))
         return NULL;
     if (ids.count)
         return prefix ? match_prefix(&ids, prefix, failure) : memory_copy(ids.items[0]);
@@ -145,7 +155,23 @@ bool store_prune_is_due(const char *id, int fd)
 {
     struct stat status;
     return strtol(id + ID_LENGTH - ID_FRACTION_DIGITS, NULL, 10) % PRUNE_PERIOD == 0 ||
-           fstat(fd, &status) != 0 || status.st_size >= BIG_LOG_BYTES;
+           fstat(fd, &status) != 0 || status.st_size >= STORE_BIG_BYTES;
+}
+
+static unsigned count_parts(const struct stat *first)
+{
+    return first->st_size < STORE_BIG_BYTES ? 1 : STORE_PARTS_MAX;
+}
+
+static uint64_t size_of_log(const char *path, const struct stat *first)
+{
+    uint64_t bytes = (uint64_t)first->st_size;
+    for (unsigned part = 1; part < count_parts(first); part++) {
+        AUTO_FREE char *later = store_part_path(path, part);
+        struct stat status;
+        bytes += lstat(later, &status) == 0 ? (uint64_t)status.st_size : 0;
+    }
+    return bytes;
 }
 
 static void remove_if_ended(const char *path, const struct stat *status)
@@ -154,15 +180,19 @@ static void remove_if_ended(const char *path, const struct stat *status)
     if (!status->st_size && time(NULL) - status->st_mtime < NEWBORN_SECONDS)
         return;
     AUTO_FD int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    if (fd >= 0 && !store_is_live(fd))
-        (void)unlink(path);
+    if (fd < 0 || store_is_live(fd))
+        return;
+    for (unsigned part = count_parts(status); part-- > 0;) {
+        AUTO_FREE char *file = store_part_path(path, part);
+        (void)unlink(file);
+    }
 }
 
 void store_prune(const char *state, struct store_limits limits)
 {
     AUTO_IDS struct strings ids = {0};
     struct failure ignored;
-    if (!list_ids(state, &ids, &ignored))
+    if (!store_list(state, &ids, &ignored))
         return;
     uint64_t bytes = 0;
     for (size_t i = 0; i < ids.count; i++) {
@@ -170,7 +200,7 @@ void store_prune(const char *state, struct store_limits limits)
         struct stat status;
         if (lstat(path, &status) != 0)
             continue;
-        bytes += (uint64_t)status.st_size;
+        bytes += size_of_log(path, &status);
         if (i > 0 && (i >= limits.runs || bytes > limits.bytes))
             remove_if_ended(path, &status);
     }

@@ -1,4 +1,5 @@
-/* The stored logs: STATE/runs/ID.jsonl, one a run.
+/* The stored logs: STATE/runs/ID.jsonl, one a run, which a long run carries on in ID.1.jsonl and
+ * so on.
  *
  * An id is the start time in UTC, to the microsecond, so ids sort by age. A run holds a lock on its
  * log for as long as it lives, which is how others tell it from one that was killed.
@@ -9,6 +10,15 @@
 #include <stdint.h>
 
 #include "broker/record/record.h"
+#include "common/memory.h"
+
+#define AUTO_IDS __attribute__((cleanup(strings_clear)))
+
+enum {
+    STORE_BIG_BYTES = 1 << 20, /* a smaller log has only one part */
+    STORE_PART_BYTES = 8 << 20,
+    STORE_PARTS_MAX = 16,
+};
 
 struct store_limits {
     size_t runs;
@@ -20,6 +30,11 @@ int store_create(const char *state, char id[RECORD_ID_SIZE]);
 void store_remove(const char *state, const char *id);
 /* Allocated. */
 char *store_path(const char *state, const char *id);
+/* Of the log at `path`, which is itself part 0. NULL if that is not named as stored logs are. */
+char *store_part_path(const char *path, unsigned part);
+bool store_is_id(const char *text);
+/* Newest first. */
+bool store_list(const char *state, struct strings *ids, struct failure *failure);
 /* The id of the one run that starts with `prefix`, or of the last run for NULL. Allocated. */
 char *store_find(const char *state, const char *prefix, struct failure *failure);
 /* `fd` is the log, opened anew. */

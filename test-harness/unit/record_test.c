@@ -46,6 +46,19 @@ static size_t count_stored_lines(const struct fixture *fixture)
     return count_lines(text);
 }
 
+/* Takes `text`, and returns its lines as they were before they were sealed. */
+static char *without_seals(char *text)
+{
+    struct buffer out = {0};
+    for (const char *line = text; *line; line = strchr(line, '\n') + 1) {
+        assert_true(strcspn(line, "\n") > CHAIN_SEAL_BYTES);
+        buffer_add_bytes(&out, line, strcspn(line, "\n") - CHAIN_SEAL_BYTES - 1);
+        buffer_add(&out, "}\n");
+    }
+    free(text);
+    return buffer_take(&out);
+}
+
 static struct stat status_of(const char *path)
 {
     struct stat status = {0};
@@ -76,7 +89,7 @@ static void a_log_has_the_documented_fields(void **state)
     record_event(fixture->record, &(struct event){1, "sh", OP_CALL, "bpf", .harmless = true});
     free(record_finish(fixture->record, &(struct record_ending){124, 15, true, 3}));
 
-    AUTO_FREE char *log = read_log(fixture);
+    AUTO_FREE char *log = without_seals(read_log(fixture));
     assert_int_equal(count_lines(log), 5);
     fixture_expect_within(log,
                           "\"event\":\"start\",\"version\":1,\"command\":[\"make\",\"all tests\"],"
@@ -197,14 +210,14 @@ static void only_the_stored_log_has_limits(void **state)
     fixture->options.copy_path = fixture->copy_path;
     fixture_open(fixture);
     AUTO_FREE char *path = fixture_log_path(fixture);
-    for (int i = 0; i < 10; i++)
+    for (int i = 0; i < 34; i++)
         fixture_allow(fixture, target);
-    assert_int_equal(status_of(path).st_size / MEBIBYTE, 8);
-    for (int i = 0; i < 27; i++)
+    assert_int_equal(status_of(path).st_size / MEBIBYTE, 32);
+    for (int i = 0; i < 35; i++)
         record_event(fixture->record, &(struct event){1, "sh", OP_READ, target, .harmless = true});
     free(fixture_finish(fixture));
-    assert_int_equal(status_of(path).st_size / MEBIBYTE, 32);
-    assert_int_equal(status_of(fixture->copy_path).st_size / MEBIBYTE, 37);
+    assert_int_equal(status_of(path).st_size / MEBIBYTE, 64);
+    assert_int_equal(status_of(fixture->copy_path).st_size / MEBIBYTE, 69);
     AUTO_FREE char *log = fixture_read(path);
     fixture_expect_within(log, "\"omitted\":5,");
 }
@@ -218,9 +231,10 @@ static void the_copy_is_private_and_appended_to(void **state)
     record_flush(fixture->record);
     AUTO_FREE char *first = read_log(fixture);
     fixture_open(fixture);
-    AUTO_FREE char *second = read_log(fixture);
-    AUTO_FREE char *both = memory_format("%s%s", first, second);
-    fixture_expect(fixture_read(fixture->copy_path), both);
+    AUTO_FREE char *copy = fixture_read(fixture->copy_path);
+    assert_memory_equal(copy, first, strlen(first));
+    assert_int_equal(count_lines(copy), 3);
+    fixture_expect_within(copy + strlen(first), record_id(fixture->record));
     assert_int_equal(status_of(fixture->copy_path).st_mode & 0777, 0600);
 }
 
@@ -286,6 +300,7 @@ static void discarding_removes_only_what_the_run_made(void **state)
     record_discard(fixture->record);
     AUTO_FREE char *copy = fixture_read(fixture->copy_path);
     fixture_expect_within(copy, "another run\n");
+    fixture_expect_within(copy, "\"event\":\"end\",\"status\":125,");
 }
 
 static void a_vanished_reader_costs_only_lines(void **state)
