@@ -9,6 +9,7 @@
 enum {
     BUCKETS = 1024,
     REMEMBERED_MAX = 1 << 16, /* pairs of a name and an address; later ones open nothing */
+    PLACEHOLDER_BLOCK = 240,  /* 240.0.0.0/8, which no network uses */
 };
 
 /* Lists only grow at the head, so one that has been read needs no lock. */
@@ -17,6 +18,7 @@ struct known_address {
     struct address address;
     const struct host_names *names;
     const char *latest;
+    unsigned siblings; /* how many addresses the latest lookup gave */
 };
 
 struct names {
@@ -24,12 +26,14 @@ struct names {
     struct known_address *buckets[BUCKETS];
     size_t count;
     atomic_bool read_hosts_file;
+    pthread_mutex_t placeholder_lock; /* from finding one free to taking it */
 };
 
 struct names *names_new(void)
 {
     struct names *names = memory_new(sizeof *names);
     pthread_mutex_init(&names->lock, NULL);
+    pthread_mutex_init(&names->placeholder_lock, NULL);
     return names;
 }
 
@@ -51,13 +55,14 @@ static struct known_address recall(struct names *names, struct address address)
     return known ? *known : (struct known_address){0};
 }
 
-static void remember(struct names *names, const char *name, struct address address)
+static void remember(struct names *names, const char *name, struct address address, size_t siblings)
 {
     AUTO_LOCK pthread_mutex_t *lock = scope_lock(&names->lock);
     struct known_address **slot = find_slot(names, address);
     for (const struct host_names *old = *slot ? (*slot)->names : NULL; old; old = old->next) {
         if (strcmp(old->name, name) == 0) {
             (*slot)->latest = old->name;
+            (*slot)->siblings = (unsigned)siblings;
             return;
         }
     }
@@ -67,23 +72,14 @@ static void remember(struct names *names, const char *name, struct address addre
         *slot = memory_new(sizeof **slot);
     struct host_names *entry = memory_new(sizeof *entry);
     *entry = (struct host_names){(*slot)->names, memory_copy(name)};
-    **slot = (struct known_address){(*slot)->next, address, entry, entry->name};
+    **slot = (struct known_address){(*slot)->next, address, entry, entry->name, (unsigned)siblings};
     names->count++;
 }
 
 static void remember_all(struct net *net, const char *name, const struct lookup *lookup)
 {
     for (size_t i = 0; i < lookup->count; i++)
-        remember(net->names, name, lookup->addresses[i]);
-}
-
-static void add_address(struct lookup *lookup, struct address address)
-{
-    for (size_t i = 0; i < lookup->count; i++)
-        if (address_equal(lookup->addresses[i], address))
-            return;
-    if (lookup->count < WIRE_ADDRESSES_MAX)
-        lookup->addresses[lookup->count++] = address;
+        remember(net->names, name, lookup->addresses[i], lookup->count);
 }
 
 bool names_permit(struct net *net, const struct identity *who, const char *text, bool harmless,
@@ -99,78 +95,45 @@ bool names_permit(struct net *net, const struct identity *who, const char *text,
     return verdict.allowed;
 }
 
-struct hosts_search {
-    const char *name;
-    struct lookup *lookup;
-};
-
-static void collect_named(void *context, const char *name, struct address address)
-{
-    const struct hosts_search *search = context;
-    if (strcmp(name, search->name) == 0)
-        add_address(search->lookup, address);
-}
-
 bool names_resolve_locally(struct net *net, const char *name, struct lookup *lookup)
 {
-    const struct policy *policy = net->judge->policy;
-    lookup->count = policy_fixed_addresses(policy, name, lookup->addresses, WIRE_ADDRESSES_MAX);
-    if (!lookup->count && policy_is_this_machine(policy, name)) {
-        system_visit_hosts(collect_named, &(struct hosts_search){name, lookup});
-        if (!lookup->count) {
-            add_address(lookup, address_loopback(true));
-            add_address(lookup, address_loopback(false));
-        }
-    }
+    resolve_locally(net->judge->policy, name, lookup);
     remember_all(net, name, lookup);
     return lookup->count > 0;
 }
 
-/* With its final dot, so that the resolver asks about no other name. */
-static int ask_resolver(const char *name, struct lookup *lookup)
+static bool is_placeholder(const struct net *net, struct address address)
 {
-    AUTO_FREE char *absolute = memory_format("%s.", name);
-    struct addrinfo *results = NULL;
-    int error =
-        getaddrinfo(absolute, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &results);
-    if (error)
-        return error == EAI_SYSTEM ? EAI_FAIL : error;
-    for (const struct addrinfo *result = results; result; result = result->ai_next) {
-        struct socket_address address;
-        struct endpoint endpoint;
-        if (socket_address_from(result->ai_addr, result->ai_addrlen, &address) == 0 &&
-            socket_address_endpoint(&address, &endpoint) == 0)
-            add_address(lookup, endpoint.address);
-    }
-    freeaddrinfo(results);
-    return lookup->count ? 0 : EAI_NONAME;
+    return address_is_ipv4(address) && address.bytes[12] == PLACEHOLDER_BLOCK &&
+           upstreams_exist(net->upstreams);
 }
 
-/* A name with no dot is short for one in a search domain, unless a rule denies that one. */
-static bool search_for(struct net *net, const char *name, struct lookup *lookup)
+/* Rules about addresses need the real ones. */
+bool names_resolve_by_upstream(struct net *net, const char *name, struct lookup *lookup)
 {
-    __attribute__((cleanup(strings_clear))) struct strings domains = {0};
-    system_search_domains(&domains);
-    for (size_t i = 0; i < domains.count; i++) {
-        AUTO_FREE char *full = memory_format("%s.%s", name, domains.items[i]);
-        struct verdict verdict =
-            judge_decide(net->judge, &(struct question){.op = OP_LOOKUP, .name = full});
-        if ((verdict.allowed || verdict.allow_flag) && ask_resolver(full, lookup) == 0) {
-            remember_all(net, verdict.allowed ? full : name, lookup);
-            return true;
-        }
+    struct site site;
+    if (!upstreams_exist(net->upstreams) || !site_from_host(name, 0, &site) ||
+        !upstreams_choose(net->upstreams, &site) ||
+        policy_denies_addresses(judge_host_policy(net->judge)))
+        return false;
+    AUTO_LOCK pthread_mutex_t *lock = scope_lock(&net->names->placeholder_lock);
+    for (uint32_t number = site_hash(name);; number++) {
+        uint8_t bytes[] = {PLACEHOLDER_BLOCK, (uint8_t)(number >> 16), (uint8_t)(number >> 8),
+                           (uint8_t)number};
+        *lookup = (struct lookup){{address_from_ipv4(bytes)}, 1};
+        const char *holder = recall(net->names, lookup->addresses[0]).latest;
+        if (!holder || strcmp(holder, name) == 0)
+            break;
     }
-    return false;
+    remember_all(net, name, lookup);
+    return true;
 }
 
 int names_resolve(struct net *net, const char *name, struct lookup *lookup)
 {
-    lookup->count = 0;
-    system_visit_hosts(collect_named, &(struct hosts_search){name, lookup});
-    if (!lookup->count && !strchr(name, '.') && search_for(net, name, lookup))
-        return 0;
-    int error = lookup->count ? 0 : ask_resolver(name, lookup);
-    remember_all(net, name, lookup);
+    char found_as[HOST_NAME_SIZE];
+    int error = resolve_name(judge_host_policy(net->judge), name, lookup, found_as);
+    remember_all(net, found_as, lookup);
     return error;
 }
 
@@ -180,7 +143,9 @@ struct answer net_lookup(struct net *net, const struct request *request)
     struct lookup lookup;
     if (!names_permit(net, caller_identity(request->caller), request->name, false, name))
         return answer_errno(EAI_NONAME);
-    int error = names_resolve_locally(net, name, &lookup) ? 0 : names_resolve(net, name, &lookup);
+    bool known =
+        names_resolve_locally(net, name, &lookup) || names_resolve_by_upstream(net, name, &lookup);
+    int error = known ? 0 : names_resolve(net, name, &lookup);
     caller_attach(request->caller, lookup.addresses, lookup.count * sizeof lookup.addresses[0]);
     return answer_errno(error);
 }
@@ -192,7 +157,7 @@ static void remember_if_allowed(void *context, const char *name, struct address 
     if (address_classify(address) <= ADDRESS_PRIVATE &&
         !policy_fixed_addresses(net->judge->policy, name, &fixed, 1) &&
         judge_decide(net->judge, &(struct question){.op = OP_LOOKUP, .name = name}).allowed)
-        remember(net->names, name, address);
+        remember(net->names, name, address, 1);
 }
 
 struct verdict names_decide(struct net *net, const struct endpoint *endpoint, bool own)
@@ -202,7 +167,12 @@ struct verdict names_decide(struct net *net, const struct endpoint *endpoint, bo
         .endpoint = *endpoint,
         .own = own,
         .names = recall(net->names, endpoint->address).names,
+        .unresolved = is_placeholder(net, endpoint->address),
     };
+    if (question.unresolved && (endpoint->datagram || !question.names))
+        return verdict_fixed(question.names ? "an upstream carries no datagrams"
+                                            : "a placeholder address that no lookup gave",
+                             false);
     struct verdict verdict = judge_decide(net->judge, &question);
     if (verdict.allowed || net->names->read_hosts_file ||
         address_classify(endpoint->address) > ADDRESS_PRIVATE)
@@ -212,6 +182,31 @@ struct verdict names_decide(struct net *net, const struct endpoint *endpoint, bo
     net->names->read_hosts_file = true;
     question.names = recall(net->names, endpoint->address).names;
     return judge_decide(net->judge, &question);
+}
+
+static bool allows_name(struct net *net, const struct endpoint *endpoint, const char *name)
+{
+    struct question question = {.op = OP_CONNECT,
+                                .endpoint = *endpoint,
+                                .names = &(struct host_names){NULL, name},
+                                .unresolved = true};
+    return judge_decide(net->judge, &question).allowed;
+}
+
+/* An upstream goes by the name, so it must be one that is allowed by itself. */
+struct route_taken names_route(struct net *net, const struct endpoint *endpoint)
+{
+    struct known_address known = recall(net->names, endpoint->address);
+    struct route_taken route = {{.endpoint = *endpoint}, is_placeholder(net, endpoint->address), 1};
+    const char *name =
+        known.latest && allows_name(net, endpoint, known.latest) ? known.latest : NULL;
+    for (const struct host_names *names = known.names; names && !name; names = names->next)
+        name = allows_name(net, endpoint, names->name) ? names->name : NULL;
+    if (name) {
+        (void)snprintf(route.site.name, sizeof route.site.name, "%s", name);
+        route.addresses = known.siblings;
+    }
+    return route;
 }
 
 void names_record(struct net *net, const struct identity *who, const struct endpoint *endpoint,

@@ -5,6 +5,7 @@
 
 #include <stdint.h>
 
+#include "broker/egress/choices.h"
 #include "broker/policy/policy.h"
 
 struct json_t;
@@ -40,6 +41,10 @@ struct run_options {
     bool strict;
     bool forward_reads;
     bool own_caches;
+    struct upstream_choice upstream;
+    bool check_server_name;
+    bool breaker;
+    struct breaker_limits breaker_limits;
     uint64_t timeout_ms;    /* 0 for none */
     const char *unconfined; /* why a person chose that nothing be enforced, or NULL */
 
@@ -62,6 +67,12 @@ void options_clear(struct run_options *options);
 struct json_t *options_to_json(const struct run_options *options, struct failure *failure);
 /* Refuses anything that options_to_json() could not have written. `options` starts zeroed. */
 bool options_from_json(struct json_t *json, struct run_options *options, struct failure *failure);
+
+/* The part of that about upstreams, server names and the breaker; NULL if nothing is set. */
+struct json_t *options_egress_to_json(const struct run_options *options);
+bool options_egress_from_json(struct json_t *json, struct run_options *options);
+/* Takes the upstreams, with their passwords, from options that are otherwise the same. */
+void options_borrow_credentials(struct run_options *options, const struct run_options *given);
 
 /* Any bytes but NUL: a string if they are UTF-8, else {"hex": "..."}. */
 struct json_t *options_text_to_json(const char *text);
