@@ -21,6 +21,7 @@ PKG_CHECK_MODULES([LIBEVENT], [libevent_core >= 2.1 libevent_pthreads >= 2.1])
 PKG_CHECK_MODULES([MSGPACK], [msgpack-c], [], [PKG_CHECK_MODULES([MSGPACK], [msgpack])])
 PKG_CHECK_MODULES([SECCOMP], [libseccomp >= 2.5])
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11])
+PKG_CHECK_MODULES([NETTLE], [nettle])
 PKG_CHECK_MODULES([IDN2], [libidn2])
 dnl Before Debian 13 there is no library of llhttp, only its sources, which are then compiled in.
 AC_ARG_VAR([LLHTTP_SOURCES], [the directory of llhttp.c, where there is no libllhttp])
@@ -36,12 +37,12 @@ AC_SEARCH_LIBS([dlopen], [dl])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 
-dnl Loading these two would be a noticeable part of every launch.
+dnl Loading these three would be a noticeable part of every launch.
 AC_ARG_ENABLE([static-libraries],
-  [AS_HELP_STRING([--disable-static-libraries], [always link libevent and jansson dynamically])])
-RUNTIME_LIBS="$LIBEVENT_LIBS $JANSSON_LIBS"
+  [AS_HELP_STRING([--disable-static-libraries], [always link every library dynamically])])
+RUNTIME_LIBS="$LIBEVENT_LIBS $JANSSON_LIBS $NETTLE_LIBS"
 AS_IF([test "$enable_static_libraries" != no], [
-  AC_MSG_CHECKING([whether libevent and jansson can be linked statically])
+  AC_MSG_CHECKING([whether libevent, jansson and nettle can be linked statically])
   postern_libs=$LIBS
   postern_static="-Wl,-Bstatic,--start-group $RUNTIME_LIBS -Wl,--end-group,-Bdynamic"
   LIBS="-fPIE -pie -pthread $postern_static $LIBS"
@@ -51,6 +52,12 @@ AS_IF([test "$enable_static_libraries" != no], [
     [AC_MSG_RESULT([yes]); RUNTIME_LIBS=$postern_static], [AC_MSG_RESULT([no])])
   LIBS=$postern_libs])
 AC_SUBST([RUNTIME_LIBS])
+
+dnl With libffi inside it, libpostern-calls adds no library to a traced program. Debian has a
+dnl position-independent archive for that.
+PKG_CHECK_MODULES([FFI], [libffi])
+AS_IF([test "$enable_static_libraries" != no],
+  [AC_CHECK_LIB([ffi_pic], [ffi_prep_closure_loc], [FFI_LIBS=-lffi_pic])])
 
 dnl POSTERN_TRY_CFLAG(VARIABLE, FLAG): append FLAG if the compiler takes it silently.
 AC_DEFUN([POSTERN_TRY_CFLAG], [
