@@ -1,4 +1,4 @@
-/* Command rules: 'PROGRAM [WORD...]'. */
+/* Command rules: 'PROGRAM [WORD...]', or a class of them. */
 #include "broker/policy/path_insert.h"
 
 #include <string.h>
@@ -22,10 +22,10 @@ static char *spell_program(struct policy *policy, const char *directory, const c
     return real ? real : scope_take((void *)&path);
 }
 
-bool commands_add(struct policy *policy, const struct rule *rule, const char *text,
-                  struct failure *failure)
+static bool add_line(struct policy *policy, const struct rule *rule, const char *line,
+                     const char *text, struct failure *failure)
 {
-    AUTO_FREE char *value = memory_copy(rule->value);
+    AUTO_FREE char *value = memory_copy(line);
     struct strings words = {0};
     char *rest = NULL;
     for (char *word = strtok_r(value, " \t\n", &rest); word; word = strtok_r(NULL, " \t\n", &rest))
@@ -35,15 +35,47 @@ bool commands_add(struct policy *policy, const struct rule *rule, const char *te
         strings_clear(&words);
         return failure_set(failure, "expected a program and at most %d words", WORDS_MAX - 1);
     }
-    policy->commands =
-        memory_grow(policy->commands, policy->command_count, sizeof *policy->commands);
-    policy->commands[policy->command_count++] = (struct command_rule){words, text};
+    struct command_rules *rules =
+        rule->kind == RULE_ASK_EXEC ? &policy->asked_commands : &policy->denied_commands;
+    rules->items = memory_grow(rules->items, rules->count, sizeof *rules->items);
+    rules->items[rules->count++] = (struct command_rule){words, text, line != rule->value};
+    return true;
+}
+
+static bool add_class(struct policy *policy, const struct rule *rule,
+                      const struct command_class *family, const char *text, struct failure *failure)
+{
+    AUTO_FREE char *programs = memory_copy(family->programs);
+    char *more_programs = programs;
+    for (const char *program; (program = strsep(&more_programs, ","));) {
+        AUTO_FREE char *uses = memory_copy(family->uses);
+        char *more_uses = uses;
+        for (const char *use; (use = strsep(&more_uses, ","));) {
+            AUTO_FREE char *line = memory_format("%s %s", program, use);
+            if (!add_line(policy, rule, line, text, failure))
+                return false;
+        }
+    }
+    return true;
+}
+
+bool commands_add(struct policy *policy, const struct rule *rule, const char *text,
+                  struct failure *failure)
+{
+    const char *start = rule->value + strspn(rule->value, " \t\n");
+    if (start[0] != '@')
+        return add_line(policy, rule, rule->value, text, failure);
+    if (strcmp(start, "@install") != 0)
+        return failure_set(failure, "the only class of commands is @install, which takes no words");
+    for (const struct command_class *family = commands_that_install; family->programs; family++)
+        if (!add_class(policy, rule, family, text, failure))
+            return false;
     return true;
 }
 
 bool policy_has_command_rules(const struct policy *policy)
 {
-    return policy->command_count > 0;
+    return policy->denied_commands.count || policy->asked_commands.count;
 }
 
 static int compare_programs(const void *left, const void *right)
@@ -52,14 +84,22 @@ static int compare_programs(const void *left, const void *right)
     return strcmp(rules[0]->words.items[0], rules[1]->words.items[0]);
 }
 
-void commands_sort(struct policy *policy)
+void commands_sort(struct command_rules *rules)
 {
-    if (policy->command_count)
-        qsort(policy->commands, policy->command_count, sizeof *policy->commands, compare_programs);
+    if (rules->count)
+        qsort(rules->items, rules->count, sizeof *rules->items, compare_programs);
+}
+
+void commands_free(struct command_rules *rules)
+{
+    for (size_t i = 0; i < rules->count; i++)
+        strings_clear(&rules->items[i].words);
+    free(rules->items);
 }
 
 /* The words must come in order, with only options between them. Which options take a value is not
- * known, so both readings are followed: bit N is set while N words have matched. */
+ * known, so both readings are followed: bit N is set while N words have matched. One that starts
+ * with +, as in `cargo +nightly`, takes none. */
 static bool words_match(char *const *words, size_t count, char *const *arguments)
 {
     uint64_t positions = 1;
@@ -71,27 +111,57 @@ static bool words_match(char *const *words, size_t count, char *const *arguments
                 next |= UINT64_C(2) << i;
         bool option = (*arguments)[0] == '-';
         after_option = option && !strchr(*arguments, '=') ? positions : 0;
-        positions = option ? next | positions : next;
+        positions = option || (*arguments)[0] == '+' ? next | positions : next;
     }
     return positions >> count & 1;
 }
 
-static const struct command_rule *find_rule(const struct policy *policy, const char *program,
-                                            char *const *arguments)
+static bool rule_matches(const struct command_rule *rule, char *const *arguments)
+{
+    if (rule->of_class && strcmp(rule->words.items[1], "$") == 0)
+        return !arguments[0];
+    return words_match(rule->words.items + 1, rule->words.count - 1, arguments);
+}
+
+static const struct command_rule *find_for_name(const struct command_rules *rules,
+                                                const char *program, char *const *arguments,
+                                                bool only_classes)
 {
     const struct command_rule key = {.words.items = (char *[]){(char *)program}};
     const struct command_rule *rule =
-        policy->command_count
-            ? bsearch(&key, policy->commands, policy->command_count, sizeof key, compare_programs)
-            : NULL;
-    while (rule && rule > policy->commands && compare_programs(rule - 1, &key) == 0)
+        bsearch(&key, rules->items, rules->count, sizeof key, compare_programs);
+    while (rule && rule > rules->items && compare_programs(rule - 1, &key) == 0)
         rule--;
-    for (; rule && rule < policy->commands + policy->command_count &&
-           compare_programs(rule, &key) == 0;
-         rule++)
-        if (words_match(rule->words.items + 1, rule->words.count - 1, arguments))
+    for (; rule && rule < rules->items + rules->count && compare_programs(rule, &key) == 0; rule++)
+        if ((rule->of_class || !only_classes) && rule_matches(rule, arguments))
             return rule;
     return NULL;
+}
+
+/* To a class, pip3.12 is pip. */
+static char *without_version(const char *name)
+{
+    size_t length = strlen(name);
+    while (length && strchr("0123456789.", name[length - 1]))
+        length--;
+    return memory_copy_part(name, length);
+}
+
+static const struct command_rule *find_rule(const struct command_rules *rules,
+                                            const struct question *question)
+{
+    const char *given = question->arguments[0];
+    char *const *arguments = question->arguments + (given != NULL);
+    const char *const names[] = {question->path, path_last(question->path),
+                                 path_last(question->name), path_last(given ? given : "")};
+    const struct command_rule *rule = NULL;
+    for (size_t i = 0; i < COUNT_OF(names) && rules->count && !rule; i++) {
+        AUTO_FREE char *stem = without_version(names[i]);
+        rule = find_for_name(rules, names[i], arguments, false);
+        if (!rule)
+            rule = find_for_name(rules, stem, arguments, true);
+    }
+    return rule;
 }
 
 struct verdict commands_decide(const struct policy *policy, const struct question *question)
@@ -99,14 +169,10 @@ struct verdict commands_decide(const struct policy *policy, const struct questio
     struct verdict verdict = paths_decide_read(policy, question);
     if (!verdict.allowed)
         return verdict;
-    const char *given = question->arguments[0];
-    const char *const names[] = {question->path, path_last(question->path),
-                                 path_last(question->name), path_last(given ? given : "")};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        const struct command_rule *rule =
-            find_rule(policy, names[i], question->arguments + (given != NULL));
-        if (rule)
-            return verdict_deny(rule->text, NULL);
-    }
-    return verdict_allow("no command rule matches");
+    const struct command_rule *rule = find_rule(&policy->denied_commands, question);
+    if (rule)
+        return verdict_deny(rule->text, NULL);
+    rule = find_rule(&policy->asked_commands, question);
+    return rule ? (struct verdict){.rule = rule->text, .approvable = true}
+                : verdict_allow("no command rule matches");
 }

@@ -1,0 +1,223 @@
+/* Which denials become requests, and waiting for their answers. */
+#include "broker/approvals/ledger.h"
+
+#include <event2/event.h>
+#include <semaphore.h>
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/path.h"
+#include "common/scope.h"
+
+enum {
+    HELD_MAX = 1024,
+    FOLLOWERS_MAX = 4096,
+    BYTES_MAX = 64 << 20,
+    REPOSITORY_BYTES = 32 << 10, /* about what the policy of one takes */
+};
+
+/* ---- Asking ---- */
+
+enum subject ledger_subject(const struct question *question)
+{
+    if (question->op == OP_EXEC)
+        return SUBJECT_COMMAND;
+    if (question->op == OP_WRITE)
+        return question->directory && question->change <= CHANGE_METADATA ? SUBJECT_ATTRIBUTES
+                                                                          : SUBJECT_TREE;
+    return question->op == OP_LOOKUP || (question->op == OP_CONNECT && !question->path)
+               ? SUBJECT_HOST
+               : SUBJECT_NONE;
+}
+
+/* Nobody is asked for what the address guard would refuse anyway. */
+static bool host_rule_would_help(const struct approvals *approvals, const struct plea *plea)
+{
+    const struct question *question = plea->question;
+    if (question->endpoint.datagram ||
+        (question->op == OP_CONNECT && !question->unresolved &&
+         address_classify(question->endpoint.address) > ADDRESS_LOOPBACK))
+        return false;
+    struct policy *trial = policy_new(approvals->home);
+    bool helps = policy_approve_host(trial, "", plea->target) &&
+                 policy_decide_approved(approvals->options.policy, trial, question).allowed;
+    policy_free(trial);
+    return helps;
+}
+
+static bool is_askable(const struct approvals *approvals, const struct plea *plea,
+                       const struct verdict *verdict)
+{
+    enum subject subject = ledger_subject(plea->question);
+    if (verdict->allowed || verdict->harmless || subject == SUBJECT_NONE)
+        return false;
+    if (subject == SUBJECT_COMMAND)
+        return verdict->approvable;
+    if (!approvals->asking->unlisted)
+        return false;
+    if (subject != SUBJECT_HOST)
+        return verdict->approvable && !plea->question->nameless;
+    return verdict->allow_flag && !verdict->flag_takes_address &&
+           host_rule_would_help(approvals, plea);
+}
+
+/* Lengths keep the parts of a command's key apart, whatever bytes they hold. */
+static char *key_of(const struct plea *plea)
+{
+    if (plea->question->op != OP_EXEC)
+        return memory_copy(plea->target);
+    AUTO_FREE char *line = describe_command(plea->question->arguments);
+    return memory_format("%zu:%s%zu:%s%s", strlen(plea->target), plea->target,
+                         strlen(plea->directory), plea->directory, line);
+}
+
+static const char *obstacle(const struct approvals *approvals)
+{
+    if (approvals->desk_is_gone)
+        return "asked, but the process that takes answers has died";
+    if (approvals->held_count >= HELD_MAX)
+        return "asked while 1,024 other requests were waiting";
+    return approvals->bytes >= BYTES_MAX ? "asked after too many other requests" : NULL;
+}
+
+static struct petition *enter(struct approvals *approvals, const struct plea *plea, const char *key,
+                              const struct verdict *verdict)
+{
+    struct petition *petition = ledger_add(approvals, ledger_subject(plea->question), key);
+    petition->op = plea->question->op;
+    petition->denial = *verdict;
+    if (petition->op == OP_EXEC)
+        petition->target = ledger_keep(approvals, memory_copy(plea->target));
+    if (petition->op == OP_WRITE) {
+        AUTO_FREE char *directory = path_parent(plea->target);
+        petition->repository = policy_of_repository(approvals->options.policy, directory,
+                                                    approvals->options.configuration_home);
+        approvals->bytes += petition->repository ? REPOSITORY_BYTES : 0;
+    }
+    return petition;
+}
+
+static bool stands_refused(const struct petition *petition)
+{
+    return petition->refused && (!petition->until || clock_ms() < petition->until);
+}
+
+/* Whether there is nothing to wait for. `petition` may be NULL. */
+static bool is_settled(const struct approvals *approvals, const struct petition *petition,
+                       struct verdict *verdict)
+{
+    if (petition && petition->granted && petition->op == OP_EXEC) {
+        *verdict = (struct verdict){.allowed = true, .rule = petition->rule};
+        return true;
+    }
+    if (petition && (petition->granted || petition->id))
+        return false;
+    const char *rule = petition && stands_refused(petition) ? petition->rule : obstacle(approvals);
+    if (rule)
+        verdict->rule = rule;
+    return rule;
+}
+
+struct petition *approvals_ask(struct approvals *approvals, const struct plea *plea,
+                               struct verdict *verdict)
+{
+    if (!is_askable(approvals, plea, verdict))
+        return NULL;
+    enum subject subject = ledger_subject(plea->question);
+    AUTO_FREE char *key = key_of(plea);
+    AUTO_LOCK pthread_mutex_t *lock = scope_lock(&approvals->lock);
+    struct petition *petition = ledger_find(approvals, subject, key);
+    if (is_settled(approvals, petition, verdict))
+        return NULL;
+    if (!petition)
+        petition = enter(approvals, plea, key, verdict);
+    struct verdict objection = policy_repository_objection(petition->repository, plea->question);
+    if (!objection.allowed) {
+        *verdict = objection;
+        return NULL;
+    }
+    petition->asker = *plea->who;
+    /* One that is granted was answered since the verdict, and the wait for it ends at once. */
+    if (!petition->granted && !petition->id)
+        ledger_hold(approvals, petition, describe_request(approvals, plea, subject));
+    return petition;
+}
+
+/* ---- Waiting ---- */
+
+struct sleeper {
+    struct waiter waiter;
+    sem_t woken;
+};
+
+static void wake_sleeper(struct waiter *waiter, bool answered)
+{
+    (void)answered;
+    waiter->blocked = false;
+    sem_post(&((struct sleeper *)waiter)->woken);
+}
+
+static long sleep_until_woken(void *argument)
+{
+    return sem_wait(argument);
+}
+
+int approvals_wait(struct approvals *approvals, struct petition *petition, struct caller *caller)
+{
+    struct sleeper sleeper = {.waiter = {.wake = wake_sleeper, .blocked = true}};
+    AUTO_LOCK pthread_mutex_t *lock = scope_lock(&approvals->lock);
+    if (!petition->id)
+        return 0;
+    sem_init(&sleeper.woken, 0, 0);
+    LIST_INSERT_HEAD(&petition->waiters, &sleeper.waiter, others);
+    scope_unlock(&lock);
+
+    int error = caller_blocking(caller, sleep_until_woken, &sleeper.woken) == 0 ? 0 : errno;
+    lock = scope_lock(&approvals->lock);
+    if (sleeper.waiter.blocked)
+        LIST_REMOVE(&sleeper.waiter, others);
+    sem_destroy(&sleeper.woken);
+    return error; /* NOLINT(clang-analyzer-core.StackAddressEscape): it is off the list */
+}
+
+struct follower {
+    struct waiter waiter;
+    struct approvals *approvals;
+    void (*then)(void *argument, bool answered);
+    void *argument;
+    bool answered;
+};
+
+static void on_turn(evutil_socket_t fd, short what, void *argument)
+{
+    (void)fd;
+    (void)what;
+    AUTO_FREE struct follower *follower = argument;
+    follower->then(follower->argument, follower->answered);
+}
+
+static void wake_follower(struct waiter *waiter, bool answered)
+{
+    struct follower *follower = (struct follower *)waiter;
+    follower->answered = answered;
+    follower->approvals->follower_count--;
+    if (event_base_once(follower->approvals->options.base, -1, EV_TIMEOUT, on_turn, follower,
+                        NULL) != 0)
+        abort();
+}
+
+bool approvals_follow(struct approvals *approvals, struct petition *petition,
+                      void (*then)(void *argument, bool answered), void *argument)
+{
+    AUTO_LOCK pthread_mutex_t *lock = scope_lock(&approvals->lock);
+    if (approvals->follower_count == FOLLOWERS_MAX)
+        return false;
+    approvals->follower_count++;
+    struct follower *follower = memory_new(sizeof *follower);
+    *follower = (struct follower){{.wake = wake_follower}, approvals, then, argument, false};
+    if (petition->id)
+        LIST_INSERT_HEAD(&petition->waiters, &follower->waiter, others);
+    else
+        wake_follower(&follower->waiter, true);
+    return true;
+}

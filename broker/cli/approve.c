@@ -1,0 +1,131 @@
+/* postern approve and postern reject: answering a request from outside its run. */
+#include <string.h>
+
+#include "broker/approvals/counter.h"
+#include "broker/cli/one_job.h"
+#include "broker/cli/pending.h"
+#include "broker/run/state.h"
+#include "common/scope.h"
+
+struct response {
+    const char *id;
+    bool allowed;
+    bool wider;
+    bool json;
+};
+
+static void print_outcome(const struct response *response, json_t *request)
+{
+    if (response->json) {
+        json_object_set_new(request, "verdict", json_string(response->allowed ? "allow" : "deny"));
+        pending_print_json(request);
+        return;
+    }
+    AUTO_FREE char *program = pending_text(request, "program");
+    AUTO_FREE char *wants = pending_text(request, "wants");
+    AUTO_FREE char *covers = pending_text(request, "covers");
+    AUTO_FREE char *parent = pending_path(request, "parent");
+    printf("%s: %s may %s%s\n", response->allowed ? "approved" : "rejected", program,
+           response->allowed ? "" : "not ", wants);
+    if (response->allowed)
+        printf("  until the run ends, that covers %s%s\n", response->wider ? "all of " : "",
+               response->wider ? parent : covers);
+}
+
+/* An id does not say which run it is of, so each is tried. */
+static int deliver(const struct response *response, const char *state, const struct strings *runs)
+{
+    struct failure failure;
+    failure_set(&failure, "no request '%s' is waiting; postern pending lists those that are",
+                response->id);
+    json_auto_t *message = json_pack("{ss sb sb}", "id", response->id, "allowed", response->allowed,
+                                     "wider", response->wider);
+    for (size_t i = 0; message && i < runs->count; i++) {
+        json_auto_t *reply = counter_ask(state, runs->items[i], message, &failure);
+        const char *error = json_string_value(json_object_get(reply, "error"));
+        if (error)
+            return cli_refuse("%s", error);
+        if (json_object_get(reply, "request")) {
+            print_outcome(response, json_object_get(reply, "request"));
+            return cli_finish(0);
+        }
+    }
+    return cli_refuse("%s", failure.message);
+}
+
+static int respond(const struct subcommand *subcommand, char **argv)
+{
+    struct response response = {.allowed = subcommand == &cli_approve};
+    const struct job_switch switches[] = {
+        {"--json", NULL, &response.json},
+        {response.allowed ? "--parent" : NULL, NULL, &response.wider},
+        {0},
+    };
+    size_t operands = 0;
+    for (char **word = argv + 1; *word; word++)
+        operands += **word != '-';
+    int status;
+    if (operands > 1)
+        return cli_refuse("%s takes one id", subcommand->name);
+    if (!one_job_parse(subcommand, argv, switches, &response.id, &status))
+        return status;
+    if (!response.id)
+        return cli_refuse("%s needs a request's id; postern pending lists them", subcommand->name);
+    if (!one_job_is_outside(subcommand))
+        return STATUS_REFUSED;
+    __attribute__((cleanup(strings_clear))) struct strings runs = {0};
+    struct failure failure;
+    AUTO_FREE char *state = state_directory(&failure);
+    if (!state || !counter_list(state, &runs, &failure))
+        return cli_refuse("%s", failure.message);
+    return deliver(&response, state, &runs);
+}
+
+static int approve_main(int argc, char **argv)
+{
+    (void)argc;
+    return respond(&cli_approve, argv);
+}
+
+static int reject_main(int argc, char **argv)
+{
+    (void)argc;
+    return respond(&cli_reject, argv);
+}
+
+const struct subcommand cli_approve = {
+    .name = "approve",
+    .purpose = "let a waiting call go ahead",
+    .help = "usage: postern approve ID [--parent] [--json]\n"
+            "\n"
+            "Allows the request, and those like it, for the rest of its run. ID is the whole id\n"
+            "from postern pending; it spells out what it is for. Deny rules, protections and\n"
+            "credential stores hold whatever is approved.\n"
+            "\n"
+            "options:\n"
+            "      --parent  for a write, allow the whole directory that the path is in\n"
+            "      --json    print the request, as postern pending --json does\n"
+            "  -h, --help    show this help\n"
+            "\n"
+            "examples:\n"
+            "  postern approve k7m2xq-example.org\n"
+            "  postern approve --parent 4hd9tb-write-srv-out-notes\n",
+    .main = approve_main,
+};
+
+const struct subcommand cli_reject = {
+    .name = "reject",
+    .purpose = "make a waiting call fail",
+    .help = "usage: postern reject ID [--json]\n"
+            "\n"
+            "Denies the request, and those like it, for the rest of its run. ID is the whole id\n"
+            "from postern pending.\n"
+            "\n"
+            "options:\n"
+            "      --json  print the request, as postern pending --json does\n"
+            "  -h, --help  show this help\n"
+            "\n"
+            "examples:\n"
+            "  postern reject w3np8c-run-git-push\n",
+    .main = reject_main,
+};

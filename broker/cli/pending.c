@@ -1,0 +1,125 @@
+/* postern pending: the requests that wait for a person. */
+#include "broker/cli/pending.h"
+
+#include "broker/approvals/approvals.h"
+#include "broker/approvals/counter.h"
+#include "broker/cli/one_job.h"
+#include "broker/record/text.h"
+#include "broker/run/state.h"
+#include "common/scope.h"
+
+static const char *raw_text(const json_t *request, const char *name)
+{
+    const char *text = json_string_value(json_object_get(request, name));
+    return text ? text : "";
+}
+
+char *pending_text(const json_t *request, const char *name)
+{
+    return text_printable(raw_text(request, name));
+}
+
+char *pending_path(const json_t *request, const char *name)
+{
+    AUTO_FREE char *home = state_home();
+    AUTO_FREE char *real = home ? realpath(home, NULL) : NULL;
+    return text_path(raw_text(request, name), real);
+}
+
+void pending_print_json(const json_t *request)
+{
+    json_dumpf(request, stdout, JSON_COMPACT | JSON_ENSURE_ASCII);
+    printf("\n");
+}
+
+static void print_heading(const json_t *request)
+{
+    AUTO_FREE char *run = pending_text(request, "run");
+    AUTO_FREE char *workspace = pending_path(request, "workspace");
+    printf("run %s in %s\n\n", run, workspace);
+}
+
+static void print_request(const json_t *request)
+{
+    AUTO_FREE char *id = pending_text(request, "id");
+    AUTO_FREE char *program = pending_text(request, "program");
+    AUTO_FREE char *wants = pending_text(request, "wants");
+    AUTO_FREE char *covers = pending_text(request, "covers");
+    AUTO_FREE char *parent = pending_path(request, "parent");
+    AUTO_FREE char *left = approvals_span(
+        (uint64_t)json_integer_value(json_object_get(request, "seconds_left")) * 1000);
+    printf("  %s wants to %s\n    id       %s\n    covers   %s\n", program, wants, id, covers);
+    if (parent[0])
+        printf("             (with --parent, all of %s)\n", parent);
+    printf("    expires  in %s\n\n", left);
+}
+
+static size_t print_requests(const json_t *requests, bool json)
+{
+    for (size_t i = 0; i < json_array_size(requests); i++) {
+        if (!i && !json)
+            print_heading(json_array_get(requests, i));
+        (json ? pending_print_json : print_request)(json_array_get(requests, i));
+    }
+    return json_array_size(requests);
+}
+
+/* One run that does not answer hides no other's requests. */
+static int list(const char *state, const struct strings *runs, bool json)
+{
+    int status = 0;
+    size_t count = 0;
+    json_auto_t *question = json_object();
+    for (size_t i = 0; i < runs->count; i++) {
+        struct failure failure;
+        json_auto_t *reply = counter_ask(state, runs->items[i], question, &failure);
+        if (!reply)
+            status = cli_refuse("%s", failure.message);
+        count += print_requests(json_object_get(reply, "requests"), json);
+    }
+    if (!json && (count || !status))
+        printf("%s\n", count ? "answer with postern approve ID, or postern reject ID"
+                             : "nothing is waiting");
+    return cli_finish(status);
+}
+
+static int pending_main(int argc, char **argv)
+{
+    (void)argc;
+    bool json = false;
+    const struct job_switch switches[] = {{"--json", NULL, &json}, {0}};
+    const char *extra = NULL;
+    int status;
+    if (!one_job_parse(&cli_pending, argv, switches, &extra, &status))
+        return status;
+    if (extra)
+        return cli_refuse("unexpected argument '%s'; see postern pending --help", extra);
+    if (!one_job_is_outside(&cli_pending))
+        return STATUS_REFUSED;
+    __attribute__((cleanup(strings_clear))) struct strings runs = {0};
+    struct failure failure;
+    AUTO_FREE char *state = state_directory(&failure);
+    if (!state || !counter_list(state, &runs, &failure))
+        return cli_refuse("%s", failure.message);
+    return list(state, &runs, json);
+}
+
+const struct subcommand cli_pending = {
+    .name = "pending",
+    .purpose = "list the calls that wait for your approval",
+    .help = "usage: postern pending [--json]\n"
+            "\n"
+            "Lists what the live runs started with --ask or --ask-exec are waiting for, oldest\n"
+            "first: who wants what, the request's id, and what approving it would cover for the\n"
+            "rest of that run. A run can print anything on its own terminal, but not here.\n"
+            "\n"
+            "options:\n"
+            "      --json  print one JSON object a line\n"
+            "  -h, --help  show this help\n"
+            "\n"
+            "examples:\n"
+            "  postern run --ask --ask-exec 'git push' -- ./agent\n"
+            "  postern pending\n"
+            "  postern pending --json | jq -r 'select(.op == \"write\") | .id'\n",
+    .main = pending_main,
+};

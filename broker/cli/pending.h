@@ -1,0 +1,13 @@
+/* What pending, approve and reject share. */
+#ifndef POSTERN_CLI_PENDING_H
+#define POSTERN_CLI_PENDING_H
+
+#include <jansson.h>
+
+/* One of a request's texts, fit for a terminal. Allocated. */
+char *pending_text(const json_t *request, const char *name);
+/* Likewise for a path, with the home directory as ~. */
+char *pending_path(const json_t *request, const char *name);
+void pending_print_json(const json_t *request);
+
+#endif

@@ -1,0 +1,114 @@
+#include "broker/policy/asking.h"
+
+#include <string.h>
+
+#include "broker/policy/model.h"
+#include "common/scope.h"
+
+enum {
+    DEFAULT_TIMEOUT_MS = 5 * 60 * 1000
+};
+
+static bool set_timeout(struct asking *asking, const char *value, struct failure *failure)
+{
+    char *end;
+    double seconds = strtod(value, &end);
+    if (strcmp(end, "s") != 0 || !(seconds >= 0.001 && seconds <= 1e10))
+        return failure_set(failure, "expected a number of seconds, such as 300s");
+    asking->timeout_ms = (uint64_t)(seconds * 1000 + 0.5);
+    return true;
+}
+
+/* Flags come after a file's rules, and the last of each kind stands. */
+bool asking_add(struct policy *policy, const struct rule *rule,
+                struct failure *failure)
+{
+    if (rule->kind == RULE_ASK_TIMEOUT)
+        return set_timeout(&policy->asking, rule->value, failure);
+    if (rule->kind == RULE_ASK) {
+        policy->asking.person = true;
+        return true;
+    }
+    *(rule->kind == RULE_JUDGE ? &policy->judge : &policy->notify) = (struct outside_command){
+        .line = policy_keep(policy, memory_copy(rule->value)),
+        .directory = policy_keep(policy, memory_copy(rule->directory)),
+        .source = policy_keep(policy, memory_copy(rule->source)),
+    };
+    return true;
+}
+
+bool asking_seal(struct policy *policy, struct failure *failure)
+{
+    struct asking *asking = &policy->asking;
+    asking->unlisted = asking->person || policy->judge.line;
+    asking->person |= policy->asked_commands.count && !policy->judge.line;
+    if (!asking->timeout_ms)
+        asking->timeout_ms = DEFAULT_TIMEOUT_MS;
+    return outside_secure(policy, &policy->judge, &asking->judge, failure) &&
+           outside_secure(policy, &policy->notify, &asking->notify, failure);
+}
+
+const struct asking *policy_asking(const struct policy *policy)
+{
+    return policy->asking.person || policy->asking.judge ? &policy->asking : NULL;
+}
+
+bool policy_is_shared(const struct policy *policy, const char *directory)
+{
+    struct path_match match;
+    tree_match(policy->paths, directory, NULL, &match);
+    return match.rule[PATH_SHARED] && match.depth[PATH_SHARED] == match.path_depth;
+}
+
+bool policy_approve_host(struct policy *approved, const char *source, const char *value)
+{
+    struct rule rule = {.kind = RULE_ALLOW_HOST, .source = source, .value = value};
+    struct failure failure;
+    if (!policy_add(approved, &rule, &failure))
+        return false;
+    host_index_build(&approved->allowed_hosts);
+    return true;
+}
+
+/* The deny rules and the address guard are the run's own, so no approval gets past them. */
+struct verdict policy_decide_approved(const struct policy *policy, const struct policy *approved,
+                                      const struct question *question)
+{
+    struct policy widened = *policy;
+    widened.allowed_hosts = approved->allowed_hosts;
+    return policy_decide(&widened, NULL, question);
+}
+
+struct policy *policy_of_repository(const struct policy *policy, const char *directory,
+                                    const char *configuration_home)
+{
+    struct policy *repository = policy_new(policy->home);
+    strings_add(&repository->write_roots, memory_copy(directory));
+    repository_add(repository, &(struct layout){.home = policy->home,
+                                                .configuration_home = configuration_home,
+                                                .workspace = "/",
+                                                .read_only = true});
+    struct path_match match;
+    tree_match(repository->paths, "/", NULL, &match);
+    if (repository->obstacle || (match.beneath & PATH_BIT(PATH_PROTECTED)))
+        return repository;
+    policy_free(repository);
+    return NULL;
+}
+
+struct verdict policy_repository_objection(const struct policy *repository,
+                                           const struct question *question)
+{
+    if (!repository)
+        return verdict_allow("");
+    struct path_match match;
+    tree_match(repository->paths, question->path, NULL, &match);
+    if (repository->obstacle || match.overflow)
+        return verdict_deny("protected: the repository that it lies in could not be examined",
+                            "--allow-write");
+    const char *rule = match.rule[PATH_PROTECTED]             ? match.rule[PATH_PROTECTED]
+                       : question->change == CHANGE_SYMLINK   ? match.way
+                       : question->change == CHANGE_DIRECTORY ? match.fixed_way
+                                                              : NULL;
+    return rule ? verdict_deny(rule, "--allow-write") : verdict_allow("");
+}
