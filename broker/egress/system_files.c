@@ -1,5 +1,5 @@
 /* /etc/hosts and /etc/resolv.conf, which programs with a resolver of their own read directly. */
-#include "broker/net/parts.h"
+#include "broker/egress/egress.h"
 
 #include <string.h>
 
@@ -43,12 +43,12 @@ void system_search_domains(struct strings *domains)
     }
 }
 
-bool system_searches_under(const char *name)
+size_t system_searches_under(const char *name)
 {
     __attribute__((cleanup(strings_clear))) struct strings domains = {0};
     system_search_domains(&domains);
     for (size_t i = 0; i < domains.count; i++)
         if (policy_is_subdomain(name, domains.items[i]))
-            return true;
-    return false;
+            return strlen(name) - strlen(domains.items[i]) - 1;
+    return 0;
 }
