@@ -72,8 +72,8 @@ struct petition *approvals_ask(struct approvals *approvals, const struct plea *p
                                struct verdict *verdict);
 /* With no lock held. Returns 0 once there is an answer, or the errno for an interrupted caller. */
 int approvals_wait(struct approvals *approvals, struct petition *petition, struct caller *caller);
-/* For whoever cannot wait. The event loop calls `then` once, also if the request is withdrawn.
- * False if too many follow already. */
+/* For whoever cannot wait. The event loop calls `then` once: at the answer, or after three
+ * seconds without one. False if too many follow already. */
 bool approvals_follow(struct approvals *approvals, struct petition *petition,
                       void (*then)(void *argument, bool answered), void *argument);
 

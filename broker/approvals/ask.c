@@ -12,6 +12,7 @@
 enum {
     HELD_MAX = 1024,
     FOLLOWERS_MAX = 4096,
+    FOLLOW_MS = 3000, /* a resolver gives up after 5 s */
     BYTES_MAX = 64 << 20,
     REPOSITORY_BYTES = 32 << 10, /* about what the policy of one takes */
 };
@@ -214,7 +215,8 @@ bool approvals_follow(struct approvals *approvals, struct petition *petition,
         return false;
     approvals->follower_count++;
     struct follower *follower = memory_new(sizeof *follower);
-    *follower = (struct follower){{.wake = wake_follower}, approvals, then, argument, false};
+    *follower = (struct follower){
+        {.wake = wake_follower, .until = clock_ms() + FOLLOW_MS}, approvals, then, argument, false};
     if (petition->id)
         LIST_INSERT_HEAD(&petition->waiters, &follower->waiter, others);
     else

@@ -93,7 +93,9 @@ static void describe_host(json_t *request, const struct plea *plea)
     set_words(request, "connect to", plea->target,
               has_port ? "connections to this host and port"
                        : "connections to this host, on any port");
-    set_id(request, plea->target, SIZE_MAX);
+    /* It is the end of a name that says whose it is. */
+    AUTO_FREE char *label = memory_format("host %s", plea->target);
+    set_id(request, label, SIZE_MAX);
 }
 
 static const char *verb_of(const struct question *question)

@@ -23,9 +23,10 @@ void grants_add(struct approvals *approvals, struct petition *petition, const ch
                 bool wider)
 {
     petition->granted = true;
-    petition->rule = ledger_keep(
-        approvals, memory_format("%s %s", source,
-                                 petition->op == OP_EXEC ? petition->denial.rule : petition->target));
+    petition->rule =
+        ledger_keep(approvals, memory_format("%s %s", source,
+                                             petition->op == OP_EXEC ? petition->denial.rule
+                                                                     : petition->target));
     if (petition->key[0] == SUBJECT_HOST)
         policy_approve_host(approvals->hosts, source, petition->target);
     if (petition->key[0] == SUBJECT_TREE && wider)

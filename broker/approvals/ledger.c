@@ -156,6 +156,18 @@ static void abandon(struct approvals *approvals, struct petition *petition)
     withdraw(approvals, petition);
 }
 
+static void wake_impatient(struct petition *petition)
+{
+    uint64_t now = clock_ms();
+    for (struct waiter *next, *waiter = LIST_FIRST(&petition->waiters); waiter; waiter = next) {
+        next = LIST_NEXT(waiter, others);
+        if (!waiter->blocked && waiter->until <= now) {
+            LIST_REMOVE(waiter, others);
+            waiter->wake(waiter, false);
+        }
+    }
+}
+
 static void on_watch(evutil_socket_t fd, short what, void *argument)
 {
     (void)fd;
@@ -164,6 +176,7 @@ static void on_watch(evutil_socket_t fd, short what, void *argument)
     AUTO_LOCK pthread_mutex_t *lock = scope_lock(&approvals->lock);
     for (struct petition *next, *held = LIST_FIRST(&approvals->held); held; held = next) {
         next = LIST_NEXT(held, others);
+        wake_impatient(held);
         if (!is_wanted(held))
             abandon(approvals, held);
     }

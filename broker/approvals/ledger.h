@@ -22,6 +22,7 @@ struct waiter {
     LIST_ENTRY(waiter) others;
     void (*wake)(struct waiter *waiter, bool answered); /* with the lock held */
     bool blocked;                                       /* a call of the run's waits on it */
+    uint64_t until;                                     /* for any other, when its patience ends */
 };
 
 /* Like requests have the same key, and so share one of these. */
@@ -40,7 +41,7 @@ struct petition {
     /* While it is held. */
     LIST_ENTRY(petition) others;
     LIST_HEAD(, waiter) waiters;
-    char *id; /* else NULL */
+    char *id;              /* else NULL */
     struct identity asker; /* the latest */
 };
 

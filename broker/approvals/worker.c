@@ -44,10 +44,10 @@ long approvals_work(struct approvals *approvals, const struct strings *paths,
                     long (*call)(void *argument), void *argument)
 {
     struct chore chore = {.backstop = approvals->options.backstop,
-                            .paths = paths,
-                            .call = call,
-                            .argument = argument,
-                            .result = -1};
+                          .paths = paths,
+                          .call = call,
+                          .argument = argument,
+                          .result = -1};
     sem_init(&chore.done, 0, 0);
     if (event_base_once(approvals->options.base, -1, EV_TIMEOUT, on_chore, &chore, NULL) != 0)
         abort();

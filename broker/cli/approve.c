@@ -108,7 +108,7 @@ const struct subcommand cli_approve = {
             "  -h, --help    show this help\n"
             "\n"
             "examples:\n"
-            "  postern approve k7m2xq-example.org\n"
+            "  postern approve k7m2xq-host-example.org\n"
             "  postern approve --parent 4hd9tb-write-srv-out-notes\n",
     .main = approve_main,
 };

@@ -1,12 +1,23 @@
 /* postern pending: the requests that wait for a person. */
 #include "broker/cli/pending.h"
 
+#include <termios.h>
+
 #include "broker/approvals/approvals.h"
 #include "broker/approvals/counter.h"
 #include "broker/cli/one_job.h"
 #include "broker/record/text.h"
 #include "broker/run/state.h"
 #include "common/scope.h"
+
+/* A program that has the terminal in raw mode has turned off the return to the margin. */
+void pending_say(const char *line)
+{
+    struct termios modes;
+    bool raw = tcgetattr(STDERR_FILENO, &modes) == 0 &&
+               (modes.c_oflag & (OPOST | ONLCR)) != (OPOST | ONLCR);
+    (void)fprintf(stderr, raw ? "\r\npostern: %s\r\n" : "postern: %s\n", line);
+}
 
 static const char *raw_text(const json_t *request, const char *name)
 {

@@ -4,6 +4,9 @@
 
 #include <jansson.h>
 
+/* Tells of a request on the stderr of its run. */
+void pending_say(const char *line);
+
 /* One of a request's texts, fit for a terminal. Allocated. */
 char *pending_text(const json_t *request, const char *name);
 /* Likewise for a path, with the home directory as ~. */

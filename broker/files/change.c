@@ -18,13 +18,18 @@ static long change_times(const struct request *request, int object)
     return utimensat(object, "", request->data ? times : NULL, AT_EMPTY_PATH);
 }
 
-static long perform(const struct request *request, int object)
+static long change_size(void *argument)
+{
+    const struct act *act = argument;
+    char path[DESCRIPTOR_PATH_SIZE];
+    return truncate(process_descriptor_path(act->place->object, path), act->request->number[0]);
+}
+
+static long change_attributes(const struct request *request, int object)
 {
     char path[DESCRIPTOR_PATH_SIZE];
     process_descriptor_path(object, path);
     switch (request->call) {
-    case CALL_TRUNCATE:
-        return truncate(path, request->number[0]);
     case CALL_CHMOD:
         return chmod(path, request->mode);
     case CALL_CHOWN:
@@ -89,7 +94,9 @@ struct answer files_change(struct files *files, const struct request *request)
         (error = permit(files, request, &place)))
         return answer_errno(error);
     scope_unlock_rw(&lock);
-    if (request->call == CALL_TRUNCATE && (error = files_drop_set_id(&place)))
-        return answer_errno(error);
-    return answer_result(perform(request, place.object));
+    if (request->call != CALL_TRUNCATE)
+        return answer_result(change_attributes(request, place.object));
+    error = files_drop_set_id(&place);
+    struct act act = {.call = change_size, .request = request, .place = &place, .in_place = true};
+    return error ? answer_errno(error) : answer_result(files_act(files, &act));
 }

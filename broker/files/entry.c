@@ -20,16 +20,43 @@ static int permit_new(struct files *files, const struct request *request, enum c
     return error ? error : files_permit(files, request->caller, place, OP_WRITE, change);
 }
 
+static long change_name(void *argument)
+{
+    const struct act *act = argument;
+    const struct request *request = act->request;
+    const struct place *place = act->place;
+    char pinned[DESCRIPTOR_PATH_SIZE];
+    switch (request->call) {
+    case CALL_MKDIR:
+        return mkdirat(place->parent, place->name, request->mode);
+    case CALL_MKNOD:
+        return mknodat(place->parent, place->name, request->mode, 0);
+    case CALL_SYMLINK:
+        return symlinkat(request->name, place->parent, place->name);
+    case CALL_LINK:
+        return linkat(AT_FDCWD, process_descriptor_path(act->other->object, pinned), place->parent,
+                      place->name, AT_SYMLINK_FOLLOW);
+    default:
+        return unlinkat(place->parent, place->name, request->flags);
+    }
+}
+
+/* `source` is for a link. */
+static struct answer make(struct files *files, const struct request *request,
+                          const struct place *place, const struct place *source)
+{
+    AUTO_LOCK pthread_mutex_t *claim = files_begin_claim(files, place);
+    struct act act = {.call = change_name, .request = request, .place = place, .other = source};
+    return files_claim(files, place, claim, answer_result(files_act(files, &act)));
+}
+
 struct answer files_mkdir(struct files *files, const struct request *request)
 {
     AUTO_PLACE struct place place = PLACE_INIT;
     AUTO_RWLOCK pthread_rwlock_t *lock = files_lock_to_create(files, request->caller, false);
+    place.for_directory = true;
     int error = permit_new(files, request, CHANGE_CREATE, &place);
-    if (error)
-        return answer_errno(error);
-    AUTO_LOCK pthread_mutex_t *claim = files_begin_claim(files, &place);
-    return files_claim(files, &place, claim,
-                       answer_result(mkdirat(place.parent, place.name, request->mode)));
+    return error ? answer_errno(error) : make(files, request, &place, NULL);
 }
 
 struct answer files_mknod(struct files *files, const struct request *request)
@@ -43,9 +70,7 @@ struct answer files_mknod(struct files *files, const struct request *request)
     if (error || (error = files_permit(files, request->caller, &place, OP_WRITE, CHANGE_CREATE)) ||
         (error = files_permit_mode(files, request, &place)))
         return answer_errno(error);
-    AUTO_LOCK pthread_mutex_t *claim = files_begin_claim(files, &place);
-    return files_claim(files, &place, claim,
-                       answer_result(mknodat(place.parent, place.name, request->mode, 0)));
+    return make(files, request, &place, NULL);
 }
 
 struct answer files_symlink(struct files *files, const struct request *request)
@@ -53,11 +78,7 @@ struct answer files_symlink(struct files *files, const struct request *request)
     AUTO_PLACE struct place place = PLACE_INIT;
     AUTO_RWLOCK pthread_rwlock_t *lock = scope_lock_shared(&files->names);
     int error = request->name[0] ? permit_new(files, request, CHANGE_SYMLINK, &place) : ENOENT;
-    if (error)
-        return answer_errno(error);
-    AUTO_LOCK pthread_mutex_t *claim = files_begin_claim(files, &place);
-    return files_claim(files, &place, claim,
-                       answer_result(symlinkat(request->name, place.parent, place.name)));
+    return error ? answer_errno(error) : make(files, request, &place, NULL);
 }
 
 /* A new name is a way to write the old file. EXDEV makes tools copy it instead. */
@@ -99,13 +120,7 @@ struct answer files_link(struct files *files, const struct request *request)
     error = files_permit(files, request->caller, &place, OP_WRITE, change);
     if (error || (error = permit_link_source(files, request->caller, &source)))
         return answer_errno(error);
-
-    char pinned[DESCRIPTOR_PATH_SIZE];
-    process_descriptor_path(source.object, pinned);
-    AUTO_LOCK pthread_mutex_t *claim = files_begin_claim(files, &place);
-    return files_claim(
-        files, &place, claim,
-        answer_result(linkat(AT_FDCWD, pinned, place.parent, place.name, AT_SYMLINK_FOLLOW)));
+    return make(files, request, &place, &source);
 }
 
 static int error_for_removal(int flags, const struct place *place)
@@ -130,7 +145,8 @@ struct answer files_unlink(struct files *files, const struct request *request)
     enum change change = S_ISLNK(place.status.st_mode) ? CHANGE_SYMLINK : CHANGE_REMOVE;
     if (!place.dots && (error = files_permit(files, request->caller, &place, OP_WRITE, change)))
         return answer_errno(error);
-    struct answer answer = answer_result(unlinkat(place.parent, place.name, request->flags));
+    struct act act = {.call = change_name, .request = request, .place = &place};
+    struct answer answer = answer_result(files_act(files, &act));
     owned_release(files->judge->owned, &place.status);
     return answer;
 }

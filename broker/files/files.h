@@ -48,12 +48,25 @@ pthread_rwlock_t *files_lock_to_create(struct files *files, struct caller *calle
  * it was about. Nothing is recorded. */
 struct verdict files_decide(struct files *files, const struct place *place, enum op op,
                             enum change change, const char **target);
-/* Decides and records. Returns 0, or the errno to answer with. */
+/* Decides, and records or defers (judge_defer). Returns 0, or the errno to answer with. */
 int files_permit(struct files *files, struct caller *caller, const struct place *place, enum op op,
                  enum change change);
 /* Refuses, and says why, if a run as root asks for set-id bits on a file. Returns an errno. */
 int files_permit_mode(struct files *files, const struct request *request,
                       const struct place *place);
+
+/* act.c. `call` gets the act itself, and returns as a system call does. */
+struct act {
+    long (*call)(void *act);
+    const struct request *request;
+    const struct place *place;
+    const struct place *other; /* the source of a link or a rename */
+    bool in_place;             /* no name is made or removed */
+    void *detail;
+};
+
+long files_act(const struct files *files, const struct act *act);
+bool files_is_approved(const struct files *files, const char *path);
 
 /* Before a run as root gets to rewrite a set-id file. Returns an errno. */
 int files_drop_set_id(const struct place *place);

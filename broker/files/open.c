@@ -61,6 +61,34 @@ struct answer files_reopen(const struct request *request, int object, int flags,
     return answer_descriptor((int)fd, flags & O_CLOEXEC);
 }
 
+static long open_new(void *argument)
+{
+    const struct act *act = argument;
+    return openat(act->place->parent, act->place->name, act->request->flags | O_EXCL | O_CLOEXEC,
+                  act->request->mode);
+}
+
+static long open_unnamed(void *argument)
+{
+    const struct act *act = argument;
+    return openat(act->place->parent, ".", act->request->flags | O_CLOEXEC, act->request->mode);
+}
+
+static long open_existing(void *argument)
+{
+    const struct act *act = argument;
+    const struct request *request = act->request;
+    struct answer answer = files_reopen(request, act->place->object, request->flags,
+                                        S_ISFIFO(act->place->status.st_mode));
+    errno = (int)answer.value;
+    return answer.fd;
+}
+
+static struct answer open_by(const struct files *files, const struct act *act)
+{
+    return answer_descriptor((int)files_act(files, act), act->request->flags & O_CLOEXEC);
+}
+
 static struct answer create(struct files *files, const struct request *request,
                             const struct place *place)
 {
@@ -69,20 +97,20 @@ static struct answer create(struct files *files, const struct request *request,
         return answer_errno(error);
     /* The verdict was on a new name, so it must not come to cover a file that appears meanwhile. */
     AUTO_LOCK pthread_mutex_t *claim = files_begin_claim(files, place);
-    int fd = openat(place->parent, place->name, request->flags | O_EXCL | O_CLOEXEC, request->mode);
-    return files_claim(files, place, claim, answer_descriptor(fd, request->flags & O_CLOEXEC));
+    struct act act = {.call = open_new, .request = request, .place = place};
+    return files_claim(files, place, claim, open_by(files, &act));
 }
 
 static struct answer create_unnamed(struct files *files, const struct request *request,
                                     const struct place *directory)
 {
     AUTO_FREE char *path = path_join(directory->path, "(unnamed)");
-    struct place file = {.path = path, .parent = directory->object, .object = -1};
+    struct place file = {
+        .path = path, .parent = directory->object, .object = -1, .for_unnamed = true};
     int error = files_permit(files, request->caller, &file, OP_WRITE, CHANGE_CREATE);
     if (error || (error = files_permit_mode(files, request, &file)))
         return answer_errno(error);
-    int fd = openat(directory->object, ".", request->flags | O_CLOEXEC, request->mode);
-    return answer_descriptor(fd, request->flags & O_CLOEXEC);
+    return open_by(files, &(struct act){.call = open_unnamed, .request = request, .place = &file});
 }
 
 static int error_for_type(int flags, mode_t mode)
@@ -143,10 +171,11 @@ static struct answer open_permitted(struct files *files, const struct request *r
         return answer_proceed();
     if (S_ISCHR(mode))
         return files_open_device(files, request, place);
-    int error = wanted_access(request->flags) & W_OK ? files_drop_set_id(place) : 0;
-    if (error)
-        return answer_errno(error);
-    return files_reopen(request, place->object, request->flags, S_ISFIFO(mode));
+    if (!(wanted_access(request->flags) & W_OK))
+        return files_reopen(request, place->object, request->flags, S_ISFIFO(mode));
+    int error = files_drop_set_id(place);
+    struct act act = {.call = open_existing, .request = request, .place = place, .in_place = true};
+    return error ? answer_errno(error) : open_by(files, &act);
 }
 
 /* The broker opens nothing of another process's, but the kernel may let the caller. */

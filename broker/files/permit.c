@@ -33,21 +33,27 @@ pthread_rwlock_t *files_lock_to_create(struct files *files, struct caller *calle
     return lock;
 }
 
-struct verdict files_decide(struct files *files, const struct place *place, enum op op,
-                            enum change change, const char **target)
+static struct question question_of(const struct files *files, const struct place *place, enum op op,
+                                   enum change change)
 {
     bool device =
         place->exists && (S_ISCHR(place->status.st_mode) || S_ISBLK(place->status.st_mode));
-    struct question question = {
+    return (struct question){
         .op = op,
         .path = place->path,
         .change = change,
         .device = device,
-        .directory = place->exists && S_ISDIR(place->status.st_mode),
+        .directory = place->exists ? S_ISDIR(place->status.st_mode) : place->for_directory,
         /* With no name left anywhere, only its contents can still matter to someone. */
         .nameless = place->unlinked && (place->status.st_nlink > 0 || change == CHANGE_CONTENT),
         .own = device && owned_has(files->judge->owned, &place->status),
     };
+}
+
+struct verdict files_decide(struct files *files, const struct place *place, enum op op,
+                            enum change change, const char **target)
+{
+    struct question question = question_of(files, place, op, change);
     struct verdict verdict = judge_decide(files->judge, &question);
     *target = place->path;
     for (size_t i = 0; i < place->aliases.count && verdict.allowed; i++) {
@@ -84,14 +90,30 @@ static int native_error(const struct place *place, enum op op, enum change chang
     return errno == EACCES || errno == EROFS ? errno : 0;
 }
 
+/* Nobody is asked for a path if a name that led to it is denied. */
+static bool defer(struct files *files, struct caller *caller, const struct place *place,
+                  enum change change, struct verdict *verdict)
+{
+    if (!files->judge->approvals || !verdict->approvable || place->for_unnamed)
+        return false;
+    for (size_t i = 0; i < place->aliases.count; i++) {
+        struct question alias = {.op = OP_WRITE, .path = place->aliases.items[i], .passing = true};
+        if (!judge_decide(files->judge, &alias).allowed)
+            return false;
+    }
+    struct question question = question_of(files, place, OP_WRITE, change);
+    struct plea plea = {caller_identity(caller), &question, place->path, NULL};
+    return judge_defer(files->judge, &plea, verdict);
+}
+
 int files_permit(struct files *files, struct caller *caller, const struct place *place, enum op op,
                  enum change change)
 {
     const char *target;
     struct verdict verdict = files_decide(files, place, op, change, &target);
     int error = verdict.allowed ? 0 : native_error(place, op, change);
-    if (error)
-        return error;
+    if (error || defer(files, caller, place, change, &verdict))
+        return error ? error : EACCES;
     bool routine = op == OP_READ || (place->exists && S_ISCHR(place->status.st_mode));
     if (verdict.allowed && change == CHANGE_CREATE && owned_is_full(files->judge->owned) &&
         policy_is_claimable(files->judge->policy, place->path))
@@ -141,7 +163,7 @@ void files_own(struct files *files, int directory, const char *name, const char 
 {
     const struct policy *policy = files->judge->policy;
     owned_claim(files->judge->owned, directory, name);
-    if (!policy_is_scratch(policy, path))
+    if (!policy_is_scratch(policy, path) || files_is_approved(files, path))
         return;
     size_t length = (size_t)(path_last(path) - path);
     bool set_aside = from && strncmp(from, path, length) == 0 && !strchr(from + length, '/') &&

@@ -68,7 +68,8 @@ static mode_t entry_mode(DIR *directory, const struct dirent *entry)
 static int permit_contents(struct move *move, int parent, const char *name, const char *from,
                            const char *to, unsigned depth)
 {
-    if (policy_move_is_plain(move->files->judge->policy, from, to))
+    if (policy_move_is_plain(move->files->judge->policy, from, to) &&
+        !files_is_approved(move->files, from) && !files_is_approved(move->files, to))
         return 0;
     AUTO_FD int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     AUTO_DIR DIR *directory = fd < 0 || depth > DEPTH_MAX ? NULL : fdopendir(fd);
@@ -125,16 +126,29 @@ static int error_for_places(int flags, const struct place *from, const struct pl
     return from->trailing_slash && !S_ISDIR(from->status.st_mode) ? ENOTDIR : 0;
 }
 
+static long move_name(void *argument)
+{
+    const struct act *act = argument;
+    return syscall(SYS_renameat2, act->other->parent, act->other->name, act->place->parent,
+                   act->place->name, *(const int *)act->detail);
+}
+
+static long rename_with(const struct move *move, const struct place *from, const struct place *to,
+                        int flags)
+{
+    struct act act = {.call = move_name, .place = to, .other = from, .detail = &flags};
+    return files_act(move->files, &act);
+}
+
 static struct answer perform(const struct move *move, const struct place *from,
                              const struct place *to, int flags)
 {
     struct judge *judge = move->files->judge;
     /* Where a name was allowed for being free, it must still be free. */
     int guard = !to->exists && policy_is_claimable(judge->policy, to->path) ? NO_REPLACE : 0;
-    long result =
-        syscall(SYS_renameat2, from->parent, from->name, to->parent, to->name, flags | guard);
+    long result = rename_with(move, from, to, flags | guard);
     if (result != 0 && errno == EINVAL && guard)
-        result = syscall(SYS_renameat2, from->parent, from->name, to->parent, to->name, flags);
+        result = rename_with(move, from, to, flags);
     if (result != 0)
         return answer_errno(errno);
     for (size_t i = 0; i < move->claims.count; i++)
@@ -159,6 +173,7 @@ struct answer files_rename(struct files *files, const struct request *request)
         error = place_resolve(request->caller, &request->target[1], RESOLVE_ENTRY, &to);
     if (!error)
         error = error_for_places(flags, &from, &to);
+    to.for_directory = S_ISDIR(from.status.st_mode);
     if (!error)
         error = permit_move(&move, &from, &to);
     if (!error && (flags & EXCHANGE))

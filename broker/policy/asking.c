@@ -20,8 +20,7 @@ static bool set_timeout(struct asking *asking, const char *value, struct failure
 }
 
 /* Flags come after a file's rules, and the last of each kind stands. */
-bool asking_add(struct policy *policy, const struct rule *rule,
-                struct failure *failure)
+bool asking_add(struct policy *policy, const struct rule *rule, struct failure *failure)
 {
     if (rule->kind == RULE_ASK_TIMEOUT)
         return set_timeout(&policy->asking, rule->value, failure);

@@ -233,8 +233,8 @@ bool outside_secure(struct policy *policy, const struct outside_command *command
     __attribute__((cleanup(scan_clear))) struct scan scan = {
         .policy = policy,
         .command = command,
-        .rule = policy_keep(policy, memory_format("named by %s, which runs outside the sandbox",
-                                                  command->source)),
+        .rule = policy_keep(
+            policy, memory_format("named by %s, which runs outside the sandbox", command->source)),
     };
     const char *search = getenv("PATH");
     keep_unchangeable(policy, search ? search : "", &scan.search);
