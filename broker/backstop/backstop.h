@@ -55,6 +55,8 @@ void backstop_free(struct backstop *backstop);
 int backstop_limit_broker(void);
 /* This thread, and all that it starts, can change nothing outside the writable roots. */
 int backstop_confine_thread(const struct backstop *backstop);
+/* Instead of that, for a thread that acts on an approval: only at or beneath these real paths. */
+int backstop_confine_worker(const struct backstop *backstop, const struct strings *paths);
 /* The last two are for the child of that thread, and are safe after vfork. The first stores the
  * descriptor that receives its traps; the second needs the command's rules to be compiled. */
 int backstop_filter_command(const struct backstop *backstop, int *listener);

@@ -25,6 +25,9 @@ extern const struct subcommand cli_stop;
 extern const struct subcommand cli_rerun;
 extern const struct subcommand cli_plan;
 extern const struct subcommand cli_srt;
+extern const struct subcommand cli_pending;
+extern const struct subcommand cli_approve;
+extern const struct subcommand cli_reject;
 
 /* Prints "postern: ..." on stderr as one line, with control characters escaped. Returns 125. */
 int cli_refuse(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -12,6 +12,8 @@
 /* For a rule, `detail` is its kind. For the rest it is the offset of their field. */
 enum flag_kind {
     FLAG_RULE,
+    FLAG_BARE_RULE,  /* it takes no value */
+    FLAG_TIMED_RULE, /* it takes a duration */
     FLAG_SWITCH,
     FLAG_DURATION,
     FLAG_TEXT,
@@ -35,6 +37,11 @@ static const struct flag {
     {"--allow-socket", 0, FLAG_RULE, RULE_ALLOW_SOCKET, 0},
     {"--allow-listen", 0, FLAG_RULE, RULE_ALLOW_LISTEN, 0},
     {"--deny-exec", 0, FLAG_RULE, RULE_DENY_EXEC, 0},
+    {"--ask-exec", 0, FLAG_RULE, RULE_ASK_EXEC, 0},
+    {"--ask", 0, FLAG_BARE_RULE, RULE_ASK, 0},
+    {"--ask-timeout", 0, FLAG_TIMED_RULE, RULE_ASK_TIMEOUT, 0},
+    {"--judge", 0, FLAG_RULE, RULE_JUDGE, 0},
+    {"--notify", 0, FLAG_RULE, RULE_NOTIFY, 0},
     {"--env", 'e', FLAG_RULE, RULE_ENV, 0},
     {"--read-only", 0, FLAG_SWITCH, offsetof(struct flags, run.read_only), 0},
     {"--strict", 0, FLAG_SWITCH, offsetof(struct flags, run.strict), 0},
@@ -76,15 +83,19 @@ static bool take_upstream(struct run_options *options, char *url, struct failure
 static bool apply(struct flags *flags, const struct flag *flag, const char *value,
                   struct failure *failure)
 {
-    if (flag->kind == FLAG_RULE) {
+    char seconds[DURATION_TEXT_SIZE];
+    uint64_t milliseconds;
+    if (flag->kind == FLAG_TIMED_RULE && duration_parse(value, &milliseconds))
+        value = duration_in_seconds(milliseconds, seconds);
+    if (flag->kind == FLAG_RULE || flag->kind == FLAG_BARE_RULE || value == seconds) {
         options_add_rule(&flags->run, (struct rule){.kind = (enum rule_kind)flag->detail,
                                                     .source = flag->name,
                                                     .value = value});
         return true;
     }
     void *field = (char *)flags + flag->detail;
-    if (flag->kind == FLAG_DURATION)
-        return duration_parse(value, field) ||
+    if (flag->kind == FLAG_DURATION || flag->kind == FLAG_TIMED_RULE)
+        return (flag->kind == FLAG_DURATION && duration_parse(value, field)) ||
                failure_set(failure, "%s '%s': expected a duration such as 30s, 5m or 1h30m",
                            flag->name, value);
     if (*(const char **)field)
@@ -105,6 +116,9 @@ static bool take_flag(struct flags *flags, const struct flag *flag, const char *
         *(bool *)((char *)flags + flag->detail) = true;
         return !attached || failure_set(failure, "%s takes no value", flag->name);
     }
+    if (flag->kind == FLAG_BARE_RULE)
+        return attached ? failure_set(failure, "%s takes no value", flag->name)
+                        : apply(flags, flag, "true", failure);
     const char *value = attached ? attached : **next;
     if (!value || (!attached && strcmp(value, "--") == 0))
         return failure_set(failure, "%s needs a value", flag->name);

@@ -5,6 +5,7 @@
 
 #include "broker/cli/assemble.h"
 #include "broker/cli/cli.h"
+#include "broker/cli/pending.h"
 #include "common/scope.h"
 
 struct launch {
@@ -50,6 +51,7 @@ void launch_recorded(const struct run_options *options, struct job_writer *write
     followed.hooks.prepared = on_prepared;
     followed.hooks.started = started || options->hooks.started ? on_started : NULL;
     followed.hooks.update = options->hooks.update ? on_update : NULL;
+    followed.hooks.say = pending_say;
     run_launch(&followed, outcome);
 }
 

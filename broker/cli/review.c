@@ -37,6 +37,9 @@ static const struct group {
     {RULE_ALLOW_SOCKET, true, "socket OUTSIDE", NULL},
     {RULE_ALLOW_READ, true, "read OUTSIDE", NULL},
     {RULE_ALLOW_WRITE, true, "write OUTSIDE", NULL},
+    {RULE_ASK, false, "ask", "any other host or path, if you approve it"},
+    {RULE_NOTIFY, false, "run UNCONFINED", NULL},
+    {RULE_JUDGE, false, "run UNCONFINED", NULL},
 };
 
 struct review {
@@ -84,6 +87,8 @@ static void print_grant(const struct review *review, const struct group *group,
     }
     if (rule->kind == RULE_ENV && !strchr(rule->value, '='))
         fputs(" (your value, even if secret)", review->out);
+    if (rule->kind == RULE_JUDGE)
+        fputs(" (it can approve any host or path)", review->out);
     fputs("\n", review->out);
 }
 

@@ -103,7 +103,8 @@ bool mirror_limits_rules(const struct snapshot *snapshot)
 static bool is_denial(enum rule_kind kind)
 {
     return kind == RULE_DENY_WRITE || kind == RULE_DENY_READ || kind == RULE_DENY_HOST ||
-           kind == RULE_DENY_EXEC || kind == RULE_DENY_RESOLVED || kind == RULE_DROP_ENV;
+           kind == RULE_DENY_EXEC || kind == RULE_ASK_EXEC || kind == RULE_DENY_RESOLVED ||
+           kind == RULE_DROP_ENV;
 }
 
 /* Denying `*` beats `*` and every name but localhost's. It does not beat every address. */
@@ -122,7 +123,7 @@ static bool yields_to_denial(const char *value)
 
 static bool opens_network(const struct rule *rule)
 {
-    return rule->kind == RULE_ALLOW_LISTEN ||
+    return rule->kind == RULE_ALLOW_LISTEN || rule->kind == RULE_ASK || rule->kind == RULE_JUDGE ||
            (rule->kind == RULE_ALLOW_HOST && !yields_to_denial(rule->value));
 }
 

@@ -19,8 +19,11 @@ const struct policy *judge_host_policy(struct judge *judge)
 struct verdict judge_decide(struct judge *judge, const struct question *question)
 {
     bool about_hosts = question->op == OP_LOOKUP || (question->op == OP_CONNECT && !question->path);
-    return policy_decide(about_hosts ? judge_host_policy(judge) : judge->policy,
-                         &(struct facts){find_presence, judge->owned}, question);
+    const struct policy *policy = about_hosts ? judge_host_policy(judge) : judge->policy;
+    const struct facts facts = {find_presence, judge->owned};
+    struct verdict verdict = policy_decide(policy, &facts, question);
+    return judge->approvals ? approvals_apply(judge->approvals, policy, &facts, question, verdict)
+                            : verdict;
 }
 
 void judge_record(struct judge *judge, const struct identity *who, enum op op, const char *target,

@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <sys/stat.h>
 
+#include "broker/approvals/approvals.h"
 #include "broker/caller/caller.h"
 #include "broker/policy/policy.h"
 #include "broker/record/record.h"
@@ -17,6 +18,7 @@ struct judge {
     const struct policy *_Atomic hosts; /* if set, it answers for names and addresses instead */
     struct record *record;
     struct owned *owned;
+    struct approvals *approvals; /* NULL if the run asks nothing */
     bool strict;
     bool records_reads;
     atomic_bool recording; /* false while the canary provokes its denials */
@@ -32,6 +34,14 @@ struct answer judge_refuse(struct judge *judge, struct caller *caller, enum op o
                            const char *target, struct verdict verdict, int error);
 
 struct answer judge_refuse_unreadable(struct judge *judge, const struct request *request);
+
+/* defer.c. True if the denial is being asked about: fail the call, and record nothing. Otherwise
+ * `verdict` is final, and takes in any earlier answer. */
+bool judge_defer(struct judge *judge, const struct plea *plea, struct verdict *verdict);
+/* What this thread has just deferred, or NULL. */
+struct petition *judge_take_deferred(void);
+/* After a handler, with no lock held. True if it deferred, and must now run again. */
+bool judge_await(struct judge *judge, const struct request *request, struct answer *answer);
 
 static inline struct verdict verdict_fixed(const char *rule, bool harmless)
 {

@@ -36,6 +36,8 @@ static int permit_endpoint(struct net *net, struct caller *caller, const struct 
         verdict = names_decide(net, endpoint, true);
     /* Waiting for one's own server to come up is no denial. */
     verdict.harmless = listener == PRESENCE_ABSENT;
+    if (names_defer(net, caller_identity(caller), endpoint, &verdict))
+        return EACCES;
     names_record(net, caller_identity(caller), endpoint, verdict);
     return verdict.allowed ? 0 : verdict.harmless ? ECONNREFUSED : EACCES;
 }
@@ -62,6 +64,8 @@ static struct answer connect_ip(struct net *net, const struct request *request, 
 {
     struct endpoint endpoint;
     int error = socket_address_destination(address, &endpoint);
+    if (!error)
+        error = provisional_redeem(net, request->caller, address, &endpoint);
     if (!error)
         error = permit_endpoint(net, request->caller, &endpoint);
     if (error == ECONNREFUSED)

@@ -175,10 +175,22 @@ int local_reach(struct net *net, const struct request *request, int type,
                         owns_abstract(net->abstracts, type, address), reach);
 }
 
+struct binding {
+    int fd;
+    const struct socket_address *address;
+};
+
+static long bind_now(void *act)
+{
+    const struct binding *binding = ((const struct act *)act)->detail;
+    return bind(binding->fd, &binding->address->any, binding->address->size);
+}
+
 /* bind() has no form that takes a directory, and programs read the name back. With the exclusive
  * lock held, a path that has no symlink still leads where it did, so it is used as it was given.
  * The broker's working directory serves no other purpose. */
-static int bind_place(int fd, int cwd, const struct place *place, struct socket_address address)
+static int bind_place(struct net *net, int fd, int cwd, const struct place *place,
+                      struct socket_address address)
 {
     if (place->through_links && !address_for_path(place->path, &address)) {
         cwd = place->parent;
@@ -187,7 +199,8 @@ static int bind_place(int fd, int cwd, const struct place *place, struct socket_
     }
     if (cwd >= 0 && fchdir(cwd) != 0)
         return errno;
-    return bind(fd, &address.any, address.size) == 0 ? 0 : errno;
+    struct act act = {.call = bind_now, .place = place, .detail = &(struct binding){fd, &address}};
+    return files_act(net->files, &act) == 0 ? 0 : errno;
 }
 
 int local_bind(struct net *net, const struct request *request, int fd,
@@ -206,7 +219,7 @@ int local_bind(struct net *net, const struct request *request, int fd,
     if (error || place.exists)
         return error ? error : EADDRINUSE;
     error = files_permit(net->files, request->caller, &place, OP_WRITE, CHANGE_CREATE);
-    if (error || (error = bind_place(fd, cwd, &place, *address)))
+    if (error || (error = bind_place(net, fd, cwd, &place, *address)))
         return error;
     files_own(net->files, place.parent, place.name, place.path, NULL);
     return 0;

@@ -87,8 +87,11 @@ bool names_permit(struct net *net, const struct identity *who, const char *text,
 {
     struct verdict verdict = verdict_fixed("not a host name", true);
     if (policy_canonical_name(text, name)) {
-        verdict = judge_decide(net->judge, &(struct question){.op = OP_LOOKUP, .name = name});
+        struct question question = {.op = OP_LOOKUP, .name = name};
+        verdict = judge_decide(net->judge, &question);
         verdict.harmless = !verdict.allowed && harmless;
+        if (judge_defer(net->judge, &(struct plea){who, &question, name, NULL}, &verdict))
+            return false;
         text = name;
     }
     judge_record(net->judge, who, OP_LOOKUP, text, NULL, verdict);
@@ -182,6 +185,23 @@ struct verdict names_decide(struct net *net, const struct endpoint *endpoint, bo
     net->names->read_hosts_file = true;
     question.names = recall(net->names, endpoint->address).names;
     return judge_decide(net->judge, &question);
+}
+
+bool names_defer(struct net *net, const struct identity *who, const struct endpoint *endpoint,
+                 struct verdict *verdict)
+{
+    if (verdict->allowed || !net->judge->approvals)
+        return false;
+    struct known_address known = recall(net->names, endpoint->address);
+    /* Of this machine's names, a rule knows only localhost. */
+    bool by_address = !known.latest || (policy_is_this_machine(net->judge->policy, known.latest) &&
+                                        strcmp(known.latest, "localhost") != 0);
+    AUTO_FREE char *target = endpoint_text(endpoint, by_address ? NULL : known.latest);
+    struct question question = {.op = OP_CONNECT,
+                                .endpoint = *endpoint,
+                                .names = known.names,
+                                .unresolved = is_placeholder(net, endpoint->address)};
+    return judge_defer(net->judge, &(struct plea){who, &question, target, NULL}, verdict);
 }
 
 static bool allows_name(struct net *net, const struct endpoint *endpoint, const char *name)

@@ -14,6 +14,7 @@ struct net {
     struct substitutes *substitutes;
     struct datagrams *datagrams;
     atomic_uint decoy_port;
+    struct strings provisional; /* under the datagram lock */
 
     const struct upstreams *upstreams;
     bool checks_server_name;
@@ -26,7 +27,7 @@ struct net {
 /* ---- names.c ---- */
 
 struct names *names_new(void);
-/* Decides and records, and stores the canonical name. */
+/* Decides, records or defers, and stores the canonical name. */
 bool names_permit(struct net *net, const struct identity *who, const char *text, bool harmless,
                   char name[HOST_NAME_SIZE]);
 /* Answers a permitted name if that needs no query. */
@@ -35,6 +36,9 @@ bool names_resolve_locally(struct net *net, const char *name, struct lookup *loo
 int names_resolve(struct net *net, const char *name, struct lookup *lookup);
 /* The verdict on a destination, given the names under which the run knows it. */
 struct verdict names_decide(struct net *net, const struct endpoint *endpoint, bool own);
+/* As judge_defer(), for that verdict. */
+bool names_defer(struct net *net, const struct identity *who, const struct endpoint *endpoint,
+                 struct verdict *verdict);
 void names_record(struct net *net, const struct identity *who, const struct endpoint *endpoint,
                   struct verdict verdict);
 
@@ -48,6 +52,14 @@ struct route_taken {
 /* Answers a permitted name with a placeholder, if an upstream is to resolve it. */
 bool names_resolve_by_upstream(struct net *net, const char *name, struct lookup *lookup);
 struct route_taken names_route(struct net *net, const struct endpoint *endpoint);
+
+/* ---- provisional.c ---- */
+
+/* With the datagram lock held. The lookup stays empty if no address is left. */
+void provisional_give(struct net *net, const char *name, struct lookup *lookup);
+/* Turns a provisional address into its name's real one. Returns an errno. */
+int provisional_redeem(struct net *net, struct caller *caller, struct socket_address *address,
+                       struct endpoint *endpoint);
 
 /* ---- connect.c, passage.c ---- */
 

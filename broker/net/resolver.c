@@ -15,6 +15,7 @@ enum {
 struct inquiry {
     struct net *net;
     ino_t asker;
+    struct identity owner;
     struct socket_address server;
     struct dns_query query;
     char name[HOST_NAME_SIZE];
@@ -61,25 +62,65 @@ static bool start_lookup(const struct inquiry *inquiry)
     return true;
 }
 
+static void answer(struct inquiry *inquiry);
+
+static bool is_for_address(const struct inquiry *inquiry)
+{
+    return inquiry->query.type == DNS_TYPE_A || inquiry->query.type == DNS_TYPE_AAAA;
+}
+
+static void resume(void *argument, bool answered)
+{
+    AUTO_FREE struct inquiry *inquiry = argument;
+    AUTO_LOCK pthread_mutex_t *lock = scope_lock(&inquiry->net->datagrams->lock);
+    struct lookup lookup = {.count = 0};
+    if (!answered && is_for_address(inquiry))
+        provisional_give(inquiry->net, inquiry->name, &lookup);
+    if (answered)
+        answer(inquiry);
+    else
+        reply(inquiry, DNS_SUCCESS, &lookup);
+}
+
+/* True if the name is being asked about, and the reply will come later. */
+static bool postpone(const struct inquiry *inquiry)
+{
+    struct petition *petition = judge_take_deferred();
+    AUTO_FREE struct inquiry *copy = petition ? memory_new(sizeof *copy) : NULL;
+    if (!copy)
+        return false;
+    *copy = *inquiry;
+    return approvals_follow(inquiry->net->judge->approvals, petition, resume, copy) &&
+           scope_take((void *)&copy);
+}
+
+static void answer(struct inquiry *inquiry)
+{
+    struct net *net = inquiry->net;
+    const char *text = inquiry->query.name;
+    size_t unsearched = system_searches_under(text);
+    /* A placeholder would tell the resolver that its guess was right. */
+    bool is_guess = memchr(text, '.', unsearched);
+    bool harmless =
+        policy_is_subdomain(text, "arpa") || (net->judge->approvals ? is_guess : unsearched > 0);
+
+    struct lookup lookup = {.count = 0};
+    if (!names_permit(net, &inquiry->owner, text, harmless, inquiry->name)) {
+        if (!postpone(inquiry))
+            reply(inquiry, DNS_NO_SUCH_NAME, &lookup);
+    } else if (!is_for_address(inquiry) || names_resolve_locally(net, inquiry->name, &lookup) ||
+               (!is_guess && names_resolve_by_upstream(net, inquiry->name, &lookup))) {
+        reply(inquiry, DNS_SUCCESS, &lookup);
+    } else if (!start_lookup(inquiry)) {
+        reply(inquiry, DNS_SERVER_FAILURE, &lookup);
+    }
+}
+
 void resolver_answer(struct net *net, const struct stand_in *asker,
                      const struct socket_address *server, const void *packet, size_t size)
 {
-    struct inquiry inquiry = {.net = net, .asker = asker->inode, .server = *server};
-    if (!dns_parse_query(packet, size, &inquiry.query))
-        return;
-    const char *text = inquiry.query.name;
-    bool for_address = inquiry.query.type == DNS_TYPE_A || inquiry.query.type == DNS_TYPE_AAAA;
-    size_t unsearched = system_searches_under(text);
-    bool harmless = policy_is_subdomain(text, "arpa") || unsearched;
-    /* A placeholder would tell the resolver that its guess was right. */
-    bool is_guess = memchr(text, '.', unsearched);
-
-    struct lookup lookup = {.count = 0};
-    if (!names_permit(net, &asker->owner, text, harmless, inquiry.name))
-        reply(&inquiry, DNS_NO_SUCH_NAME, &lookup);
-    else if (!for_address || names_resolve_locally(net, inquiry.name, &lookup) ||
-             (!is_guess && names_resolve_by_upstream(net, inquiry.name, &lookup)))
-        reply(&inquiry, DNS_SUCCESS, &lookup);
-    else if (!start_lookup(&inquiry))
-        reply(&inquiry, DNS_SERVER_FAILURE, &lookup);
+    struct inquiry inquiry = {
+        .net = net, .asker = asker->inode, .owner = asker->owner, .server = *server};
+    if (dns_parse_query(packet, size, &inquiry.query))
+        answer(&inquiry);
 }

@@ -245,6 +245,7 @@ static struct verdict write_grant(const struct path_match *match, const struct f
 
     struct verdict verdict = verdict_deny("outside the writable roots", "--allow-write");
     verdict.ungranted = true;
+    verdict.approvable = !match->rule[PATH_SYSTEM];
     if (match->rule[PATH_DOWNLOADS]) {
         verdict.allow_flag = "--own-caches";
         verdict.flag_takes_target = false;
@@ -257,6 +258,9 @@ struct verdict paths_decide_write(const struct policy *policy, const struct fact
 {
     struct path_match match;
     tree_match(policy->paths, question->path, &(struct tree_exemption){run_made_it, facts}, &match);
+    /* The weakest of grants: it lifts no protection, and reaches into no kernel interface. */
+    if (!match.rule[PATH_WRITABLE])
+        match.rule[PATH_WRITABLE] = question->approval;
     struct verdict verdict = write_objection(policy, &match, question->change);
     if (verdict.allowed)
         verdict = write_grant(&match, facts, question);

@@ -2,7 +2,7 @@
 #ifndef POSTERN_POLICY_MODEL_H
 #define POSTERN_POLICY_MODEL_H
 
-#include "broker/policy/policy.h"
+#include "broker/policy/asking.h"
 #include "broker/policy/tree.h"
 
 enum host_kind {
@@ -33,6 +33,25 @@ struct host_rules {
 struct command_rule {
     struct strings words; /* the program first */
     const char *text;
+    bool of_class;
+};
+
+struct command_rules {
+    struct command_rule *items;
+    size_t count;
+};
+
+/* Both are lists with commas. The use "$" is the program with no arguments. */
+struct command_class {
+    const char *programs;
+    const char *uses;
+};
+
+/* --judge or --notify, as it was given. */
+struct outside_command {
+    const char *line;
+    const char *directory;
+    const char *source;
 };
 
 /* A symlink on the way to a grant. */
@@ -79,8 +98,11 @@ struct policy {
     struct host_rules listeners;
     const char *machine_name;
 
-    struct command_rule *commands;
-    size_t command_count;
+    struct command_rules denied_commands;
+    struct command_rules asked_commands;
+    struct asking asking;
+    struct outside_command judge;
+    struct outside_command notify;
     struct strings variables;
     struct strings dropped_variables;
 };
@@ -141,9 +163,19 @@ struct verdict hosts_decide_listen(const struct policy *policy, const struct end
 /* commands.c, variables.c */
 bool commands_add(struct policy *policy, const struct rule *rule, const char *text,
                   struct failure *failure);
-void commands_sort(struct policy *policy);
+extern const struct command_class commands_that_install[]; /* ends with a zeroed one */
+void commands_sort(struct command_rules *rules);
+void commands_free(struct command_rules *rules);
 struct verdict commands_decide(const struct policy *policy, const struct question *question);
 bool variables_add(struct policy *policy, const struct rule *rule, struct failure *failure);
+
+/* asking.c, outside.c */
+bool asking_add(struct policy *policy, const struct rule *rule, struct failure *failure);
+/* Once it is known what the run can write. */
+bool asking_seal(struct policy *policy, struct failure *failure);
+/* Protects the files that the command names, and stores the line to run. */
+bool outside_secure(struct policy *policy, const struct outside_command *command, const char **line,
+                    struct failure *failure);
 
 /* defaults.c, repository.c */
 void defaults_add(struct policy *policy, const struct layout *layout);

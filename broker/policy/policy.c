@@ -52,9 +52,8 @@ void policy_free(struct policy *policy)
 {
     if (!policy)
         return;
-    for (size_t i = 0; i < policy->command_count; i++)
-        strings_clear(&policy->commands[i].words);
-    free(policy->commands);
+    commands_free(&policy->denied_commands);
+    commands_free(&policy->asked_commands);
     free(policy->allowed_hosts.items);
     free(policy->denied_hosts.items);
     free(policy->fixed_hosts.items);
@@ -99,7 +98,13 @@ static bool add_by_kind(struct policy *policy, const struct rule *rule, struct f
     case RULE_ALLOW_LISTEN:
         return host_rules_add(policy, rule, text, failure);
     case RULE_DENY_EXEC:
+    case RULE_ASK_EXEC:
         return commands_add(policy, rule, text, failure);
+    case RULE_ASK:
+    case RULE_ASK_TIMEOUT:
+    case RULE_JUDGE:
+    case RULE_NOTIFY:
+        return asking_add(policy, rule, failure);
     default:
         return path_rules_add(policy, rule, text, failure);
     }
@@ -177,13 +182,16 @@ bool policy_seal(struct policy *policy, const struct layout *layout, struct fail
         return false;
     repository_add(policy, layout);
     defaults_add(policy, layout);
+    if (!asking_seal(policy, failure))
+        return false;
     forget_censuses(policy);
     if (policy->obstacle)
         return failure_set(failure, "%s", policy->obstacle);
     if (!path_rules_check(policy, layout->workspace, failure))
         return false;
     policy_seal_hosts(policy);
-    commands_sort(policy);
+    commands_sort(&policy->denied_commands);
+    commands_sort(&policy->asked_commands);
     find_strict_reason(policy);
     keep_clear_direct_roots(policy);
     return true;

@@ -33,6 +33,11 @@ enum rule_kind {
     RULE_ADD_HOST,
     RULE_ALLOW_LISTEN,
     RULE_DENY_EXEC,
+    RULE_ASK_EXEC,
+    RULE_ASK,         /* ignores its value */
+    RULE_ASK_TIMEOUT, /* in seconds: "300s" */
+    RULE_JUDGE,
+    RULE_NOTIFY,
     RULE_ENV,
     RULE_DROP_ENV,          /* a variable's name */
     RULE_DENY_RESOLVED,     /* a block that no name may lead to */
@@ -114,6 +119,7 @@ struct question {
     bool passing;  /* only a name that led elsewhere: deny rules count, and no grant is needed */
     bool nameless; /* the file was unlinked from `path`, which so says nothing of whose it is */
     bool own;      /* the run made this terminal, socket or listener, or the file that comes here */
+    const char *approval; /* for a write: the rule under which `path` was approved, or NULL */
 
     const char *name; /* a lookup's canonical name; the path that an exec was given */
     struct endpoint endpoint;
@@ -140,6 +146,7 @@ struct verdict {
     const char *rule;       /* lives as long as the policy */
     const char *allow_flag; /* for a denial: the flag that would allow it, or NULL */
     bool ungranted;         /* a write that no rule forbids, but none allows */
+    bool approvable;        /* a write or a command that an approval would allow */
     bool flag_takes_target;
     bool flag_takes_address; /* the target by its address, since its name will not do */
 };

@@ -33,6 +33,10 @@ static char *remedy(const struct tally_row *row, const char *home)
     if (!row->flag)
         return text_printable(row->rule);
     AUTO_FREE char *allow = wording_allow(row->flag, row->value, home);
+    if (strncmp(row->rule, "asked", 5) == 0) {
+        AUTO_FREE char *outcome = text_printable(row->rule);
+        return memory_format("%s; allow: %s", outcome, allow);
+    }
     /* The flag would lift more than the user may think. */
     return memory_format("%sallow: %s",
                          strncmp(row->rule, "protected", 9) == 0 ? "protected; " : "", allow);

@@ -2,6 +2,7 @@
  * behind the verdict on the file; behind a command rule, nothing does. */
 #include "broker/run/route.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 #include "common/scope.h"
@@ -37,8 +38,20 @@ static char **split_arguments(const struct request *request)
     return arguments;
 }
 
+/* The channel shows only the leading arguments, so the asking is left to the trap that follows. */
+static bool defer(struct services *services, const struct request *request,
+                  const struct question *question, struct verdict *verdict)
+{
+    if (!verdict->approvable || !request->trapped)
+        return verdict->approvable;
+    AUTO_FD int cwd = caller_pin_fd(request->caller, AT_FDCWD);
+    AUTO_FREE char *directory = cwd < 0 ? NULL : place_real_path(cwd);
+    struct plea plea = {caller_identity(request->caller), question, question->path, directory};
+    return directory && judge_defer(&services->judge, &plea, verdict);
+}
+
 static struct verdict decide(struct services *services, const struct request *request,
-                             const struct place *place, const char **target)
+                             const struct place *place, const char **target, bool *deferred)
 {
     struct verdict verdict = files_decide(&services->files, place, OP_READ, CHANGE_CONTENT, target);
     if (!verdict.allowed)
@@ -50,11 +63,13 @@ static struct verdict decide(struct services *services, const struct request *re
         .name = request->target[0].path,
         .arguments = arguments,
     };
-    return judge_decide(&services->judge, &question);
+    verdict = judge_decide(&services->judge, &question);
+    *deferred = defer(services, request, &question, &verdict);
+    return verdict;
 }
 
 static struct answer decide_readable(struct services *services, const struct request *request,
-                                     bool announced)
+                                     bool announced, bool *deferred)
 {
     AUTO_PLACE struct place place = PLACE_INIT;
     AUTO_RWLOCK pthread_rwlock_t *lock = scope_lock_shared(&services->files.names);
@@ -68,7 +83,9 @@ static struct answer decide_readable(struct services *services, const struct req
         return answer_errno(S_ISLNK(place.status.st_mode) ? ELOOP : EACCES);
 
     const char *target;
-    struct verdict verdict = decide(services, request, &place, &target);
+    struct verdict verdict = decide(services, request, &place, &target, deferred);
+    if (*deferred)
+        return request->trapped ? answer_errno(EACCES) : answer_proceed();
     if (!verdict.allowed || !announced)
         judge_record(&services->judge, caller_identity(request->caller), OP_EXEC, target, NULL,
                      verdict);
@@ -81,9 +98,11 @@ struct answer exec_decide(struct services *services, const struct request *reque
     bool announced = request->trapped && take_announcement(services, thread);
     if (request->unreadable && !announced && traps_all(services))
         return judge_refuse_unreadable(&services->judge, request);
-    struct answer answer =
-        request->unreadable ? answer_proceed() : decide_readable(services, request, announced);
-    if (answer.kind != ANSWER_PROCEED)
+    bool deferred = false;
+    struct answer answer = request->unreadable
+                               ? answer_proceed()
+                               : decide_readable(services, request, announced, &deferred);
+    if (answer.kind != ANSWER_PROCEED || deferred)
         return answer;
     if (!request->trapped && traps_all(services))
         announce(services, thread);

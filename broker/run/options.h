@@ -29,6 +29,8 @@ struct run_hooks {
      * allow-host and deny-host rules that it adds replace the run's. False changes nothing. */
     bool (*update)(void *context, const char *line, size_t size, struct run_options *update);
     int updates;
+    /* In a process of its own, for each line that tells the user of a request for approval. */
+    void (*say)(const char *line);
 };
 
 struct run_options {

@@ -151,7 +151,8 @@ bool plan_prepare(struct plan *plan, struct failure *failure)
     if (!open_record(plan, failure))
         return false;
     environment_build(plan);
-    return true;
+    struct desk_options desk = {plan->policy, plan->places.state, plan->options->hooks.say};
+    return plan->options->unconfined || desk_open(&plan->desk, &desk, failure);
 }
 
 /* An editor that was ended in mid-save may have set the only copy aside. */
@@ -182,6 +183,7 @@ void plan_clean_up(struct plan *plan, bool started)
 
 void plan_free(struct plan *plan)
 {
+    desk_close(&plan->desk);
     if (plan->record)
         record_free(plan->record);
     backstop_free(plan->backstop);

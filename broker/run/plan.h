@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <sys/resource.h>
 
+#include "broker/approvals/approvals.h"
 #include "broker/record/record.h"
 #include "broker/run/run.h"
 
@@ -42,6 +43,7 @@ struct plan {
     struct record *record;
     struct strings environment;
     int leftovers;
+    struct desk_handle desk;
 
     /* As postern found them, for the command. */
     sigset_t signal_mask;

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "broker/run/state.h"
+
 /* One of the three is set. */
 struct route {
     struct answer (*files)(struct files *files, const struct request *request);
@@ -60,6 +62,17 @@ bool services_init(struct services *services, const struct plan *plan, struct ev
         .strict = plan->reads == READS_STRICT,
         .records_reads = plan->options->forward_reads || plan->options->strict,
     };
+    if (plan->desk.pid)
+        services->judge.approvals = approvals_new(&(struct approvals_options){
+            .base = base,
+            .link = plan->desk.link,
+            .policy = plan->policy,
+            .backstop = plan->backstop,
+            .record = plan->record,
+            .home = plan->places.home,
+            .configuration_home = state_variable("XDG_CONFIG_HOME"),
+            .workspace = plan->places.workspace,
+        });
     files_init(&services->files, &services->judge, plan->leftovers);
     pthread_mutex_init(&services->ipc_lock, NULL);
     struct net_options net = {
@@ -84,6 +97,8 @@ void services_finish(struct services *services)
 {
     net_settle(services->net);
     services->judge.recording = false;
+    if (services->judge.approvals)
+        approvals_finish(services->judge.approvals);
 }
 
 static struct answer route_unreadable(struct services *services, const struct request *request)
@@ -95,9 +110,8 @@ static struct answer route_unreadable(struct services *services, const struct re
     return judge_refuse_unreadable(&services->judge, request);
 }
 
-struct answer services_route(void *context, const struct request *request)
+static struct answer route_once(struct services *services, const struct request *request)
 {
-    struct services *services = context;
     const struct route *route = &routes[request->call];
     if (request->unreadable)
         return route_unreadable(services, request);
@@ -106,4 +120,14 @@ struct answer services_route(void *context, const struct request *request)
     if (route->net)
         return route->net(services->net, request);
     return route->other ? route->other(services, request) : answer_errno(ENOSYS);
+}
+
+struct answer services_route(void *context, const struct request *request)
+{
+    struct services *services = context;
+    struct answer answer;
+    do
+        answer = route_once(services, request);
+    while (judge_await(&services->judge, request, &answer));
+    return answer;
 }

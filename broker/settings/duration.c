@@ -41,3 +41,9 @@ bool duration_from_node(const struct document *document, const struct node *node
            document_fail(document, node->at,
                          "%s: expected a duration such as \"30s\", \"5m\" or \"1h30m\"", key);
 }
+
+const char *duration_in_seconds(uint64_t milliseconds, char text[DURATION_TEXT_SIZE])
+{
+    (void)snprintf(text, DURATION_TEXT_SIZE, "%.14gs", (double)milliseconds / 1000);
+    return text;
+}

@@ -12,4 +12,11 @@ struct node;
 bool duration_from_node(const struct document *document, const struct node *node, const char *key,
                         uint64_t *milliseconds);
 
+enum {
+    DURATION_TEXT_SIZE = 32
+};
+
+/* As a rule takes it: "300s". Returns `text`. */
+const char *duration_in_seconds(uint64_t milliseconds, char text[DURATION_TEXT_SIZE]);
+
 #endif

@@ -82,6 +82,13 @@ const struct key keys[] = {
 
     SECTION("exec"),
     RULES("exec.deny", TYPE_STRINGS, USE_VALUES, RULE_DENY_EXEC),
+    RULES("exec.ask", TYPE_STRINGS, USE_VALUES, RULE_ASK_EXEC),
+
+    SECTION("approvals"),
+    RULES("approvals.ask", TYPE_BOOLEAN, USE_IF_TRUE, RULE_ASK),
+    RULES("approvals.timeout", TYPE_DURATION, USE_ONE, RULE_ASK_TIMEOUT),
+    RULES("approvals.judge", TYPE_STRING, USE_ONE, RULE_JUDGE),
+    RULES("approvals.notify", TYPE_STRING, USE_ONE, RULE_NOTIFY),
 
     SECTION("env"),
     RULES("env.keep", TYPE_STRINGS, USE_NAMES, RULE_ENV),

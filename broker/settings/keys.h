@@ -30,6 +30,7 @@ enum key_use {
     USE_IF_TRUE,    /* one rule of kind `detail` */
     USE_CREDENTIAL, /* each entry is a rule of kind `detail` */
     USE_SWITCH,     /* `detail` is an offset in struct run_options */
+    USE_ONE,        /* the string, or the duration, is a rule of kind `detail` */
     USE_TIMEOUT,
     USE_ELSEWHERE,  /* enforced along with another key, or before or after all of them */
     USE_IRRELEVANT, /* accepted: it tunes machinery that postern does not have */

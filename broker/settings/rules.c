@@ -160,6 +160,16 @@ static bool set_timeout(struct loader *loader, const struct node *node)
     return true;
 }
 
+static bool add_one(struct loader *loader, const struct key *key, const struct node *node)
+{
+    if (key->type != TYPE_DURATION)
+        return add_value(loader, key, node);
+    uint64_t milliseconds;
+    char seconds[DURATION_TEXT_SIZE];
+    return duration_from_node(loader->document, node, key->path, &milliseconds) &&
+           add(loader, key, node->at, duration_in_seconds(milliseconds, seconds));
+}
+
 static bool asks_for_nothing(const struct node *node)
 {
     return json_is_false(node->json) || (json_is_array(node->json) && !node->count);
@@ -187,6 +197,8 @@ static bool apply_member(struct loader *loader, const struct key *section, const
     case USE_SWITCH:
         *(bool *)((char *)loader->options + key->detail) |= json_is_true(node->json);
         return true;
+    case USE_ONE:
+        return add_one(loader, key, node);
     case USE_TIMEOUT:
         return set_timeout(loader, node);
     case USE_ELSEWHERE:

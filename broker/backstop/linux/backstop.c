@@ -101,6 +101,13 @@ int backstop_confine_thread(const struct backstop *backstop)
                : errno;
 }
 
+int backstop_confine_worker(const struct backstop *backstop, const struct strings *paths)
+{
+    AUTO_FD int ruleset = landlock_worker_ruleset(backstop->abi, paths);
+    return ruleset < 0 ? errno
+                       : backstop_confine_thread(&(struct backstop){.broker_ruleset = ruleset});
+}
+
 int backstop_confine_command(const struct backstop *backstop)
 {
     int error = keep_capabilities(command_capabilities());

@@ -140,6 +140,15 @@ int landlock_broker_ruleset(const struct policy *policy, int abi, const int *wri
     return ruleset_end(&ruleset);
 }
 
+int landlock_worker_ruleset(int abi, const struct strings *paths)
+{
+    struct ruleset ruleset =
+        ruleset_begin(NULL, (struct ruleset_attributes){.files = change_rights(abi)});
+    if (ruleset.fd >= 0)
+        grant_paths(&ruleset, paths, ~(uint64_t)(MAKE_CHAR | MAKE_BLOCK));
+    return ruleset_end(&ruleset);
+}
+
 static void grant_reads(struct ruleset *ruleset, int parent, const char *name, const char *path);
 
 static void close_spent(struct ruleset *ruleset)
