@@ -96,8 +96,7 @@ class Syntax(PolicyCase):
             self.is_refused(text, r"p\.json.*" + cause)
 
     def test_what_cannot_be_enforced_is_refused_by_name(self):
-        for name, value in (("httpProxyPort", 1), ("socksProxyPort", 1), ("parentProxy", {}),
-                            ("mitmProxy", {}), ("tlsTerminate", {})):
+        for name, value in (("mitmProxy", {}), ("tlsTerminate", {})):
             self.is_refused({"network": {name: value}}, f":1:14: network.{name} cannot be enforced")
         self.is_refused({"filesystem": {"disabled": True}}, "filesystem.disabled cannot")
         self.is_refused({"credentials": {"envVars": [{"name": "A", "mode": "mask"}]}}, '"mask"')

@@ -63,7 +63,7 @@ class CommandLine(Srt):
 
     def test_check(self):
         self.succeeds_quietly(self.srt("--check", *self.settings()))
-        for keys, cause in (({"network": {"httpProxyPort": 1}}, "httpProxyPort"),
+        for keys, cause in (({"network": {"mitmProxy": {}}}, "mitmProxy"),
                             ({"network": {"allowedDomains": ["a.test:0"]}}, "a.test:0"),
                             ({"mandatoryDenySearchDepth": 11}, "1 to 10")):
             self.assert_one_line_refusal(self.srt("--check", *self.settings(**keys)), cause)

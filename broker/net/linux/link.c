@@ -8,13 +8,13 @@
 #include "broker/net/link.h"
 
 #include <fcntl.h>
-#include <linux/filter.h>
 #include <poll.h>
 
 #include "common/scope.h"
 
 enum {
-    JOIN_MS = 5000
+    JOIN_MS = 5000,
+    HOPS_MAX = 255,
 };
 
 static bool share_port(int fd)
@@ -22,17 +22,31 @@ static bool share_port(int fd)
     return setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &(int){1}, sizeof(int)) == 0;
 }
 
+/* By demanding more hops left than the program's packets have; a socket filter takes privilege. */
+static bool make_deaf(int listener, bool ipv4)
+{
+    return setsockopt(listener, ipv4 ? IPPROTO_IP : IPPROTO_IPV6,
+                      ipv4 ? IP_MINTTL : IPV6_MINHOPCOUNT, &(int){HOPS_MAX}, sizeof(int)) == 0;
+}
+
+/* A program that undoes this gets a connection that nobody accepts. */
+static void limit_hops(int fd, bool ipv4)
+{
+    int level = ipv4 ? IPPROTO_IP : IPPROTO_IPV6;
+    int name = ipv4 ? IP_TTL : IPV6_UNICAST_HOPS;
+    if (socket_integer_option(fd, level, name) == HOPS_MAX)
+        setsockopt(fd, level, name, &(int){HOPS_MAX - 1}, sizeof(int));
+}
+
 static bool open_ports(struct link *link, bool ipv4, struct endpoint *place)
 {
-    static struct sock_filter drop[] = {BPF_STMT(BPF_RET | BPF_K, 0)};
-    const struct sock_fprog filter = {COUNT_OF(drop), drop};
     link->domain = ipv4 ? AF_INET : AF_INET6;
     struct socket_address address =
         socket_address_of(link->domain, &(struct endpoint){.address = address_loopback(ipv4)});
     link->mute = socket(link->domain, SOCK_STREAM | SOCK_CLOEXEC, 0);
     link->twin = socket(link->domain, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (link->mute < 0 || link->twin < 0 ||
-        setsockopt(link->mute, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter) != 0 ||
+        !make_deaf(link->mute, ipv4) ||
         bind(link->mute, &address.any, address.size) != 0)
         return false;
     address = socket_address_bound(link->mute);
@@ -47,6 +61,7 @@ int link_begin(struct link *link, int fd, int domain, bool ipv4)
     if (!open_ports(link, ipv4, &place))
         return errno;
     link->aim = socket_address_of(domain, &place);
+    limit_hops(fd, ipv4);
     int flags = fcntl(fd, F_GETFL);
     if (!(flags & O_NONBLOCK))
         (void)fcntl(fd, F_SETFL, flags | O_NONBLOCK);
