@@ -96,10 +96,11 @@ class ServerNames(Case):
 
     def test_what_cannot_be_checked_is_cut_off(self):
         for opening in (client_hello("good.test")[:-1], b"\x15\x03\x01\x00\x02\x01\x5a",
-                        b"GET http://bad.test/\r\n", b"BREW / HTTP/1.1\r\nHost: bad.test\r\n\r\n",
+                        b"GET http://bad.test/\r\n\r\n",
+                        b"BREW / HTTP/1.1\r\nHost: bad.test\r\n\r\n",
                         b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", request("good.test", "Host: bad.test"),
                         b"CONNECT bad.test:443 HTTP/1.1\r\nHost: good.test\r\n\r\n"):
-            result, heard = self.send(opening, *(["read"] if opening[0] != 0x16 else []))
+            result, heard = self.send(opening)
             self.assertEqual(heard, b"", opening)
             self.assertIn("be checked", result.stderr, opening)
 

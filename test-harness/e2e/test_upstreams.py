@@ -294,7 +294,7 @@ class Choosing(UpstreamCase):
         upstream = HttpUpstream({"app.test:80": WebServer(b"page")})
         settings = self.put("s.json", json.dumps(
             {"network": {"allowedDomains": ["app.test"], "httpProxyPort": upstream.port}}))
-        result = self.postern("srt", "-s", settings, "curl", "-s", "http://app.test/")
+        result = self.postern("srt", "-s", settings, "--", "curl", "-s", "http://app.test/")
         self.assertEqual(self.succeeds(result).stdout, "page")
 
     def test_a_found_policy_shows_its_upstream_before_it_is_trusted(self):

@@ -45,8 +45,7 @@ static bool open_ports(struct link *link, bool ipv4, struct endpoint *place)
         socket_address_of(link->domain, &(struct endpoint){.address = address_loopback(ipv4)});
     link->mute = socket(link->domain, SOCK_STREAM | SOCK_CLOEXEC, 0);
     link->twin = socket(link->domain, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (link->mute < 0 || link->twin < 0 ||
-        !make_deaf(link->mute, ipv4) ||
+    if (link->mute < 0 || link->twin < 0 || !make_deaf(link->mute, ipv4) ||
         bind(link->mute, &address.any, address.size) != 0)
         return false;
     address = socket_address_bound(link->mute);
