@@ -162,10 +162,7 @@ static struct verdict decide_by_address(struct trial *trial)
 
 bool policy_denies_addresses(const struct policy *policy)
 {
-    for (size_t i = 0; i < policy->denied_hosts.count; i++)
-        if (policy->denied_hosts.items[i].kind == HOST_BLOCK)
-            return true;
-    return policy->barred_to_names.count > 0;
+    return policy->denies_addresses;
 }
 
 static struct verdict decide_unresolved(struct trial *trial, const struct host_names *names)

@@ -228,7 +228,7 @@ bool host_rules_add(struct policy *policy, const struct rule *rule, const char *
     } else if (rule->kind == RULE_ALLOW_LISTEN) {
         list = &policy->listeners;
         valid = parse_listener(policy, value, &parsed, failure);
-    } else if (rule->kind == RULE_DENY_RESOLVED) {
+    } else if (rule->kind == RULE_DENY_RESOLVED || rule->kind == RULE_GUARD_BLOCK) {
         list = &policy->barred_to_names;
         valid = parse_block(value, &parsed, failure);
     } else {
@@ -236,6 +236,8 @@ bool host_rules_add(struct policy *policy, const struct rule *rule, const char *
         valid = parse_rule(policy, value, &parsed, failure);
     }
     if (valid) {
+        policy->denies_addresses |= rule->kind == RULE_DENY_RESOLVED ||
+                                    (rule->kind == RULE_DENY_HOST && parsed.kind == HOST_BLOCK);
         list->items = memory_grow(list->items, list->count, sizeof parsed);
         list->items[list->count++] = parsed;
     }

@@ -96,6 +96,7 @@ struct policy {
     struct host_rules fixed_hosts; /* a name and an address each */
     struct host_rules barred_to_names;
     struct host_rules listeners;
+    bool denies_addresses;
     const char *machine_name;
 
     struct command_rules denied_commands;

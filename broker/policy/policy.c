@@ -92,6 +92,7 @@ static bool add_by_kind(struct policy *policy, const struct rule *rule, struct f
         policy->git_config_rule = text;
         return true;
     case RULE_DENY_RESOLVED:
+    case RULE_GUARD_BLOCK:
     case RULE_ALLOW_HOST:
     case RULE_DENY_HOST:
     case RULE_ADD_HOST:

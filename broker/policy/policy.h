@@ -41,6 +41,7 @@ enum rule_kind {
     RULE_ENV,
     RULE_DROP_ENV,          /* a variable's name */
     RULE_DENY_RESOLVED,     /* a block that no name may lead to */
+    RULE_GUARD_BLOCK,       /* likewise, but left to an upstream as the built-in guard is */
     RULE_ALLOW_ALL_SOCKETS, /* these two ignore their value */
     RULE_ALLOW_GIT_CONFIG,
     RULE_PROTECT, /* as the built-in protections are */

@@ -25,6 +25,7 @@ static const char *const kind_names[RULE_KINDS] = {
     [RULE_ENV] = "env",
     [RULE_DROP_ENV] = "drop-env",
     [RULE_DENY_RESOLVED] = "deny-resolved",
+    [RULE_GUARD_BLOCK] = "guard-block",
     [RULE_ALLOW_ALL_SOCKETS] = "allow-all-sockets",
     [RULE_ALLOW_GIT_CONFIG] = "allow-git-config",
     [RULE_PROTECT] = "protect",

@@ -43,7 +43,8 @@ static void apply(const struct updates *updates, const char *line, size_t size)
     struct policy *policy = policy_new(updates->plan->places.home);
     policy_use_defaults(policy, options->defaults);
     if (!add_rules(policy, &update, RULE_ALLOW_HOST, RULE_DENY_HOST) ||
-        !add_rules(policy, options, RULE_ADD_HOST, RULE_DENY_RESOLVED)) {
+        !add_rules(policy, options, RULE_ADD_HOST, RULE_DENY_RESOLVED) ||
+        !add_rules(policy, options, RULE_GUARD_BLOCK, RULE_GUARD_BLOCK)) {
         policy_free(policy);
         judge_record(updates->judge, &(struct identity){getppid(), "postern"}, OP_CALL,
                      "an update of the host rules", NULL,

@@ -51,7 +51,7 @@ void srt_widen_denied_stars(struct run_options *options)
 static void bar(struct run_options *options, const char *source, const char *block)
 {
     options_add_rule(options,
-                     (struct rule){.kind = RULE_DENY_RESOLVED, .source = source, .value = block});
+                     (struct rule){.kind = RULE_GUARD_BLOCK, .source = source, .value = block});
 }
 
 static void bar_own(struct run_options *options, const struct sockaddr *address)

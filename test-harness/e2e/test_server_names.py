@@ -120,7 +120,8 @@ class ServerNames(Case):
         self.answer_requests()
         self.assertEqual(self.send(upgrade("websocket") + request("bad.test"))[1],
                          upgrade("websocket"))
-        self.answer_requests(b"HTTP/1.1 101 Go\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+        self.answer_requests(b"HTTP/1.1 101 Go\r\n"
+                             b"Connection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
         self.assertEqual(self.send(upgrade("h2c") + request("bad.test"))[1],
                          request("good.test", "Connection: Upgrade"))
         self.passes(upgrade("websocket"), "read", b"\x81\x05frame\r\n\r\n")

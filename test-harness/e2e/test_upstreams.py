@@ -85,7 +85,8 @@ class Upstreams(UpstreamCase):
         with self.probe(*self.through(HttpUpstream({}), "udp://app.test")) as probe:
             address = probe.does("lookup", "app.test").rpartition(":")[0]
             probe.fails("EACCES", "datagram", "connect", f"{address}:9999")
-        self.assertEqual(self.denials(), [("udp://app.test:9999", "an upstream carries no datagrams")])
+        self.assertEqual(self.denials(),
+                         [("udp://app.test:9999", "an upstream carries no datagrams")])
 
     @variants("dynamic", "static")
     def test_the_upstreams_reason_reaches_the_summary(self):
@@ -188,7 +189,8 @@ class Credentials(UpstreamCase):
             upstream = kind({APP: self.server}, credentials=f"me:{PASSWORD}")
             self.reaches(self.server, ("dial", "app.test", 443),
                          "--upstream", upstream.url(SPELLED), "-n", APP)
-            for given, reason in (("me:wrong", "rejects the credentials"), ("", "wants credentials")):
+            for given, reason in (("me:wrong", "rejects the credentials"),
+                                  ("", "wants credentials")):
                 with self.probe("--upstream", upstream.url(given), "-n", APP) as probe:
                     probe.fails("EACCES", "dial", "app.test", 443)
                 self.assertIn(f"the upstream {upstream.url()} {reason}", probe.stderr())
@@ -263,7 +265,8 @@ class Choosing(UpstreamCase):
 
     def test_no_proxy_connects_directly_and_keeps_the_address_guard(self):
         upstream = HttpUpstream({})
-        self.dns.records.update({"a.app.test": [FAR], "one.test": [FAR], "bad.test": [FAR_LINK_LOCAL]})
+        self.dns.records.update({"a.app.test": [FAR], "one.test": [FAR],
+                                 "bad.test": [FAR_LINK_LOCAL]})
         with self.far():
             direct, guarded = StreamServer(FAR, 443), StreamServer(FAR_LINK_LOCAL, 443)
             datagrams = DatagramServer(FAR, 443)
@@ -302,7 +305,8 @@ class Choosing(UpstreamCase):
         self.assertRegex(self.confined("true").stderr, r'THROUGH "http://\*\*\*@proxy.test:8"')
 
     def test_bad_upstreams_are_refused_without_their_passwords(self):
-        for url, cause in (("https://me:w0rd@proxy.test", "TLS to the proxy"), ("unix:", "unix:PATH"),
+        for url, cause in (("https://me:w0rd@proxy.test", "TLS to the proxy"),
+                           ("unix:", "unix:PATH"),
                            ("ftp://me:w0rd@proxy.test", "unknown scheme"),
                            ("http://me:w0rd@proxy.test:0", "1 to 65535"),
                            ("http://proxy.test/path", "no path"), ("", "host")):
@@ -327,7 +331,8 @@ class Breaker(UpstreamCase):
             probe.fails("EHOSTUNREACH", "connect-nonblocking", server.endpoint)
             probe.does("connect", other.endpoint)
         self.assertEqual(server.arrivals(), 3)
-        self.assertRegex(probe.stderr(), f"{FAR}:443 +x2 .*paused for 60 s after 3 failures in a row")
+        self.assertRegex(probe.stderr(),
+                         f"{FAR}:443 +x2 .*paused for 60 s after 3 failures in a row")
 
     def test_it_is_off_unless_asked_for(self):
         with self.probe("-n", FAR) as probe:
@@ -349,7 +354,8 @@ class Breaker(UpstreamCase):
         self.dns.records["app.test"] = [FAR6, FAR_OTHER, "10.7.7.10", FAR]
         with self.far():
             server = StreamServer(FAR, 443)
-        self.allows([("lookup", "app.test")] + [("dial", "app.test", 443)] * 4, "--breaker", "-n", APP)
+        self.allows([("lookup", "app.test")] + [("dial", "app.test", 443)] * 4,
+                    "--breaker", "-n", APP)
         self.assertEqual(server.arrivals(), 4)
 
     def test_an_upstreams_failures_count_and_its_refusals_do_not(self):

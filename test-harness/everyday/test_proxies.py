@@ -43,7 +43,8 @@ LogLevel Critical
 def answer(connection):
     while True:
         target = read_until(connection, b"\r\n\r\n").split()[1]
-        connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(target), target))
+        connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s"
+                           % (len(target), target))
 
 
 @needs("curl")
