@@ -1,6 +1,8 @@
 #include "broker/calls/calls.h"
 
+#include <errno.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "broker/calls/prototype.h"
 #include "broker/calls/tokens.h"
@@ -46,12 +48,24 @@ static bool check_wrappable(const char *name, struct failure *failure)
     return true;
 }
 
+static bool share_marks(struct traced_calls *calls, struct failure *failure)
+{
+    void *marks = calls->seen ? calls->seen
+                              : mmap(NULL, SIGNATURE_FUNCTIONS_MAX, PROT_READ | PROT_WRITE,
+                                     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (marks == MAP_FAILED)
+        return failure_set(failure, "%s", strerror(errno));
+    calls->seen = marks;
+    return true;
+}
+
 bool traced_calls_add(struct traced_calls *calls, const char *prototype, struct failure *failure)
 {
     struct signature signature;
     struct failure reason;
     if (!prototype_parse(prototype, &signature, &reason) ||
-        !check_wrappable(signature.name, &reason) || !check_room(calls, signature.name, &reason))
+        !check_wrappable(signature.name, &reason) || !check_room(calls, signature.name, &reason) ||
+        !share_marks(calls, &reason))
         return failure_set(failure, "--call '%.400s': %s", prototype, reason.message);
     if (token_is_among(token_first(signature.name), NOT_RETURNING))
         signature.result = SIGNATURE_NO_RETURN;
@@ -61,8 +75,31 @@ bool traced_calls_add(struct traced_calls *calls, const char *prototype, struct 
     return true;
 }
 
+void traced_calls_note(const struct traced_calls *calls, const char *name)
+{
+    for (size_t i = 0; i < calls->names.count; i++)
+        if (!calls->seen[i] && strcmp(calls->names.items[i], name) == 0)
+            calls->seen[i] = true;
+}
+
+char *traced_calls_unseen(const struct traced_calls *calls)
+{
+    struct buffer text = {0};
+    for (size_t i = 0; i < calls->names.count; i++)
+        if (!calls->seen[i])
+            buffer_format(&text, "%s%s",
+                          text.length ? ", " : "never seen: ", calls->names.items[i]);
+    if (!text.length)
+        return NULL;
+    buffer_add(&text, " (only calls into a shared library are traced, once they return)");
+    return buffer_take(&text);
+}
+
 void traced_calls_release(struct traced_calls *calls)
 {
+    if (calls->seen)
+        munmap(calls->seen, SIGNATURE_FUNCTIONS_MAX);
+    calls->seen = NULL;
     strings_clear(&calls->names);
     buffer_release(&calls->settings);
 }

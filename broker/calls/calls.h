@@ -10,10 +10,14 @@
 struct traced_calls {
     struct strings names;
     struct buffer settings; /* for the run's processes: see common/signature.h */
+    bool *seen;             /* for each name; shared with forks, so the broker can set it */
 };
 
 /* Takes the argument of a --call. */
 bool traced_calls_add(struct traced_calls *calls, const char *prototype, struct failure *failure);
+void traced_calls_note(const struct traced_calls *calls, const char *name);
+/* A sentence on the functions that were never noted, or NULL if all were. Allocated. */
+char *traced_calls_unseen(const struct traced_calls *calls);
 void traced_calls_release(struct traced_calls *calls);
 
 #endif
