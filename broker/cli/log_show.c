@@ -175,7 +175,7 @@ int log_show(const struct log_request *request, const char *state)
     AUTO_FREE char *home = state_home();
     struct log_view view = {.request = request, .home = home ? realpath(home, NULL) : NULL};
     bool many = !request->file && !request->run && (request->all || request->follow);
-    bool shown = (many ? show_many : show_one)(&view, state, &failure);
+    bool shown = many ? show_many(&view, state, &failure) : show_one(&view, state, &failure);
     free(view.home);
     free(view.run);
     return shown ? cli_finish(0) : cli_refuse("%s", failure.message);

@@ -205,15 +205,15 @@ class Reading(LogCase):
         self.assertEqual(self.denied("--file", self.copy), ["a", "b"])
         self.assertEqual(self.denied("--file", self.copy, first), ["a"])
         self.assertEqual(self.denied("--op", "exec"), [])
-        self.assertEqual([event["op"] for event in self.shown("--op=exec,write", "--verdict=allow")],
-                         ["exec", "write"])
+        allowed = self.shown("--op=exec,write", "--verdict=allow")
+        self.assertEqual([event["op"] for event in allowed], ["exec", "write"])
         text = self.succeeds(self.postern("log", "--all", "--verdict", "deny")).stdout
         self.assertRegex(text, rf"\Arun +{first}\n.*outside/a.*\n\nrun +{second}\n.*/b .*\n\Z")
 
     def test_role_filter(self):
         for run, role in (("20260314-092653-000001", "web"), ("20260314-092653-000002", "api")):
-            self.put(self.stored(run), json.dumps(
-                {"run": run, "role": role, "op": "write", "target": role, "verdict": "deny"}) + "\n")
+            event = {"run": run, "role": role, "op": "write", "target": role, "verdict": "deny"}
+            self.put(self.stored(run), json.dumps(event) + "\n")
         self.assertEqual(self.denied("--role", "web"), ["web"])
         self.assertEqual(self.denied("--role", "web", "--role", "api"), ["web", "api"])
         self.assertEqual(self.denied("--role", "we"), [])
