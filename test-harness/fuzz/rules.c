@@ -1,0 +1,106 @@
+/* What a user writes: policy files, host rules, globs and prototypes. */
+#include "test-harness/fuzz/fuzz.h"
+
+#include <fnmatch.h>
+#include <jansson.h>
+
+#include "broker/calls/prototype.h"
+#include "broker/egress/egress.h"
+#include "broker/policy/glob.h"
+#include "broker/settings/settings.h"
+
+#define AUTO_OPTIONS __attribute__((cleanup(options_clear)))
+
+/* Whatever loads can be stored, and comes back the same. */
+void fuzz_policy(const uint8_t *bytes, size_t size)
+{
+    AUTO_OPTIONS struct run_options options = {.workspace = "/work.test"};
+    AUTO_OPTIONS struct run_options restored = {0};
+    struct failure failure = {""};
+    if (!settings_load_bytes(&options, "p", (const char *)bytes, size, "/work.test", &failure)) {
+        REQUIRE(failure.message[0]);
+        return;
+    }
+    json_auto_t *stored = options_to_json(&options, &failure);
+    REQUIRE(stored && options_from_json(stored, &restored, &failure));
+    json_auto_t *again = options_to_json(&restored, &failure);
+    REQUIRE(json_equal(stored, again));
+}
+
+static bool reaches(const char *allowed, const char *denied, const struct site *site)
+{
+    struct policy *policy = policy_new("/home.test");
+    const struct rule rules[] = {{.kind = RULE_ALLOW_HOST, .source = "-n", .value = allowed},
+                                 {.kind = RULE_DENY_HOST, .source = "-d", .value = denied}};
+    struct failure failure;
+    bool loaded = policy_add(policy, &rules[0], &failure) &&
+                  (!denied || policy_add(policy, &rules[1], &failure));
+    policy_seal_hosts(policy);
+    struct question question = {.op = OP_CONNECT, .endpoint = site->endpoint};
+    struct host_names name = {NULL, site->name};
+    question.names = site->name[0] ? &name : NULL;
+    question.unresolved = site->name[0];
+    bool verdict = loaded && policy_decide(policy, NULL, &question).allowed;
+    policy_free(policy);
+    return verdict;
+}
+
+static void check_upstream(const char *url, const char *bypass, const struct site *site)
+{
+    struct upstream_choice choice = {.all = url, .bypass = bypass};
+    struct upstreams *upstreams = upstreams_new(&choice, &(struct failure){0});
+    const struct upstream *upstream = upstreams ? upstreams_choose(upstreams, site) : NULL;
+    REQUIRE(!upstream || upstream_socket_path(url) || !strchr(upstream_label(upstream), '@'));
+    upstreams_free(upstreams);
+}
+
+/* A rule, a destination, and an upstream's URL, a line each. */
+void fuzz_hosts(const uint8_t *bytes, size_t size)
+{
+    AUTO_FREE char *rule = fuzz_take_line(&bytes, &size);
+    AUTO_FREE char *authority = fuzz_take_line(&bytes, &size);
+    AUTO_FREE char *url = fuzz_take_line(&bytes, &size);
+    struct policy *policy = policy_new("/home.test");
+    static const enum rule_kind kinds[] = {RULE_ADD_HOST, RULE_ALLOW_LISTEN, RULE_DENY_RESOLVED};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        policy_add(policy, &(struct rule){kinds[i], "flag", .value = rule}, &(struct failure){0});
+    policy_free(policy);
+
+    struct site site;
+    if (!site_parse(authority, 443, &site))
+        return;
+    check_upstream(url, rule, &site);
+    REQUIRE(!reaches(rule, rule, &site));
+    /* What a summary prints for a destination is a rule that allows it. */
+    AUTO_FREE char *text = site_text(&site);
+    REQUIRE(strcmp(site.name, "localhost") == 0 || reaches(text, NULL, &site));
+}
+
+/* A pattern and a name, a line each. libc judges the cases in which the two dialects agree. */
+void fuzz_globs(const uint8_t *bytes, size_t size)
+{
+    AUTO_FREE char *pattern = fuzz_take_line(&bytes, &size);
+    AUTO_FREE char *name = fuzz_take_line(&bytes, &size);
+    struct component components[] = {{pattern, strlen(pattern)}, {name, strlen(name)}};
+    if (!glob_is_valid(components[0]))
+        return;
+    bool matches = glob_matches(components[0], components[1]);
+    REQUIRE(glob_matches(components[0], components[0]));
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyz0123456789_*?[]!-";
+    if (!pattern[strspn(pattern, plain)] && !name[strspn(name, plain)])
+        REQUIRE(matches == (strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0));
+}
+
+void fuzz_prototypes(const uint8_t *bytes, size_t size)
+{
+    AUTO_FREE char *text = memory_copy_part((const char *)bytes, size);
+    struct signature signature;
+    struct failure failure = {""};
+    if (!prototype_parse(text, &signature, &failure)) {
+        REQUIRE(failure.message[0]);
+        return;
+    }
+    REQUIRE(signature.name[0] && strstr(text, signature.name) && !strpbrk(signature.name, ":\n"));
+    REQUIRE(signature.result && strchr("vnbhilBHILfdeps", signature.result));
+    REQUIRE(!signature.parameters[strspn(signature.parameters, "bhilBHILfdeps")]);
+}

@@ -1,0 +1,58 @@
+"""Each target's first inputs."""
+
+import json
+import ssl
+from pathlib import Path
+
+SAMPLES = Path(__file__).resolve().parent.parent / "e2e/samples"
+
+
+def client_hello():
+    outgoing = ssl.MemoryBIO()
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        context.wrap_bio(ssl.MemoryBIO(), outgoing, server_hostname="a.test").do_handshake()
+    except ssl.SSLWantReadError:
+        return outgoing.read()
+
+
+def examples(schema):
+    """A value for each key of the schema, in a document of its own."""
+    inner = schema.get("additionalProperties")
+    members = schema.get("properties") or ({"a": inner} if isinstance(inner, dict) else {})
+    for name, member in members.items():
+        yield from ({name: value} for value in examples(member))
+    if "items" in schema:
+        yield from ([value] for value in examples(schema["items"]))
+    elif not members:
+        kind = schema.get("type", "string")
+        yield {"boolean": True, "integer": 1, "object": {}}.get(str(kind), "5s")
+
+
+def policies():
+    schema = json.loads((SAMPLES / "postern.schema.json").read_text())
+    yield from (json.dumps(document).encode() for document in examples(schema))
+    yield (SAMPLES / "policy-v1.json").read_bytes()
+    yield '/* a */ {"strict": true, // b\n}'.encode("utf-16")
+
+
+SEEDS = {
+    "wire": [b"\x9c\0\1\x12\0\0\0\0\0\xc4\3/a\0\xc0\xc0\xc0",
+             b"\x9c\x0d\1\x12\0\0\0\0\1\xc4\2a\0\xc0\xc0\xc4\4a\0b\0"],
+    "policy": list(policies()),
+    "hosts": [b"*.a.test:443\nb.a.test\nhttp://me:p%40@proxy.test:8/",
+              b"udp://[2001:db8::]/32:53\n[2001:db8::1]:53\nsocks5://[::1]",
+              "https://bücher.test/\nBÜCHER.test.\nunix:/a".encode(),
+              b"a.test:192.0.2.1\n192.0.2.1:80\nproxy.test"],
+    "globs": [b"*.[!a-c]?\nname.de", "[é]*\né".encode()],
+    "dns": [b"\x12\x34\1\0\0\1\0\0\0\0\0\0\1a\4test\0\0\1\0\1"],
+    "proxy": [b"POST http://a.test/ HTTP/1.1\r\nHost: a.test\r\nTransfer-Encoding: chunked\r\n\r\n"
+              b"1;a=b\r\nx\r\n0\r\nA: b\r\n\r\nCONNECT a.test:443 HTTP/1.1\r\n\r\n",
+              b"PUT / HTTP/1.0\r\nConnection: keep-alive\r\nContent-Length: 1\r\n\r\nx",
+              b"HTTP/1.1 100 Go\r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\nx",
+              b"\5\1\0\3\6a.test\1\xbb"],
+    "hello": [client_hello(), b"GET / HTTP/1.1\r\n", b"SSH-2.0-a\r\n"],
+    "prototypes": [b"extern char *getenv(const char *restrict name);",
+                   b"_Noreturn unsigned long long f(int (*g)(void), size_t a[3], long double)",
+                   b"struct s *f(enum e, uint8_t, float) __attribute__((nonnull(1))) /* a */"],
+}
