@@ -124,6 +124,12 @@ uint64_t ring_now(void);
 bool ring_begin(struct ring_draft *draft, size_t most);
 void ring_publish(const struct ring_draft *draft, const char *end);
 
+/* ---- linux/names.c ---- */
+
+size_t names_of_descriptor(char *out, int fd);
+/* For a `name` that is no symlink. Nothing, unless it is a single component. */
+size_t names_of_entry(char *out, int directory, const char *name, const struct ring_draft *draft);
+
 /* ---- report.c. Both do nothing unless the run is traced. ---- */
 
 void report_read(int directory, const char *path, int flags, long result, uint64_t began);

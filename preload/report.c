@@ -24,39 +24,21 @@ static char *put_bytes(char *out, const char *text, size_t length)
     return out + length + 1;
 }
 
-/* The name of an open file, with no NUL. Returns its length, which is 0 if there is none. */
-static size_t put_name_of(char *out, int fd)
-{
-    if (fd == AT_FDCWD) {
-        long size = RAW(getcwd, (long)out, WIRE_STRING_MAX);
-        return size > 0 ? (size_t)size - 1 : 0;
-    }
-    char link[40] = "/proc/thread-self/fd/";
-    size_t end = strlen(link);
-    for (int rest = fd; rest >= 10; rest /= 10)
-        end++;
-    do
-        link[end--] = (char)('0' + fd % 10);
-    while ((fd /= 10) > 0);
-    long length = RAW(readlinkat, AT_FDCWD, (long)link, (long)out, WIRE_STRING_MAX);
-    return length > 0 && length < WIRE_STRING_MAX ? (size_t)length : 0;
-}
-
 static char *put_as_asked(struct ring_record *record, int directory, const char *path)
 {
     char *out = (char *)(record + 1);
-    size_t length = path[0] == '/' ? 0 : put_name_of(out, directory);
+    size_t length = path[0] == '/' ? 0 : names_of_descriptor(out, directory);
     if (length)
         out[length++] = '/';
     record->flags |= RING_AS_ASKED;
     return put_bytes(out + length, path, strnlen(path, WIRE_STRING_MAX - 1));
 }
 
-/* NULL if the kernel gives no name for it. */
-static char *put_opened(struct ring_record *record, int fd)
+/* `length` is that of the name, if it is there already. NULL if the kernel gives none. */
+static char *put_opened(struct ring_record *record, int fd, size_t length)
 {
     char *out = (char *)(record + 1);
-    size_t length = put_name_of(out, fd);
+    length = length ? length : names_of_descriptor(out, fd);
     struct stat status = {.st_nlink = 1};
     if (!record->flags || (length && out[length - 1] == ')'))
         RAW(fstat, fd, (long)&status);
@@ -84,7 +66,10 @@ void report_read(int directory, const char *path, int flags, long result, uint64
     record->number = result < 0 ? (int)-result : 0;
     record->began = began;
     record->duration = record->stamp - began;
-    const char *end = result < 0 ? NULL : put_opened(record, (int)result);
+    size_t length = result >= 0 && (flags & O_NOFOLLOW)
+                        ? names_of_entry((char *)(record + 1), directory, path, &draft)
+                        : 0;
+    const char *end = result < 0 ? NULL : put_opened(record, (int)result, length);
     ring_publish(&draft, end ? end : put_as_asked(record, directory, path));
 }
 

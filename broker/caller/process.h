@@ -47,7 +47,7 @@ unsigned process_visit_descendants(bool (*visit)(pid_t pid, const struct process
                                    void *context);
 
 /* An O_PATH descriptor, reached through no link to what a process has open; -1 with errno. */
-int process_pin_directory(const char *path);
+int process_pin_path(const char *path);
 /* A path that leads to one of the broker's descriptors, whatever has become of its name. */
 const char *process_descriptor_path(int fd, char path[DESCRIPTOR_PATH_SIZE]);
 

@@ -264,6 +264,8 @@ struct answer tracer_route(void *context, const struct request *request)
     current = &capture;
     struct answer answer = setup->route(setup->route_context, request);
     current = NULL;
+    if (request->call == CALL_RENAME || (request->call == CALL_UNLINK && request->flags))
+        tracer->queue.ring->moves++;
     complete(tracer, &capture, answer);
     return answer;
 }

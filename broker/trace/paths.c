@@ -17,7 +17,7 @@ static char *resolve(const char *path)
 {
     if (path_within(path, "/proc") || path_within(path, "/dev"))
         return NULL;
-    AUTO_FD int fd = process_pin_directory(path);
+    AUTO_FD int fd = process_pin_path(path);
     AUTO_FREE char *real = fd < 0 ? NULL : place_real_path(fd);
     return real && !path_within(real, "/proc") ? scope_take((void *)&real) : NULL;
 }

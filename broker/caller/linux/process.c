@@ -148,9 +148,9 @@ unsigned process_visit_descendants(bool (*visit)(pid_t pid, const struct process
     return count;
 }
 
-int process_pin_directory(const char *path)
+int process_pin_path(const char *path)
 {
-    struct open_how how = {.flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC,
                            .resolve = RESOLVE_NO_MAGICLINKS};
     return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
 }

@@ -3,10 +3,10 @@
 #include "broker/trace/parts.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <link.h>
 #include <string.h>
 
+#include "broker/caller/process.h"
 #include "common/scope.h"
 
 enum {
@@ -67,11 +67,22 @@ static int foresee_loader(char *head, size_t size)
     return 0;
 }
 
+/* The name may have come to mean a device, which even opening could affect. */
+static int open_regular(const char *path)
+{
+    char pinned[DESCRIPTOR_PATH_SIZE];
+    struct stat status;
+    AUTO_FD int pin = process_pin_path(path);
+    if (pin < 0 || fstat(pin, &status) != 0 || !S_ISREG(status.st_mode) || !(status.st_mode & 0111))
+        return -1;
+    return open(process_descriptor_path(pin, pinned), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
 /* Only a file with neither mark and no NUL is taken for text: binfmt_misc may know the others. */
 int launch_foresee(const char *path)
 {
     char head[HEAD_SIZE + 1] = "";
-    AUTO_FD int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC);
+    AUTO_FD int fd = open_regular(path);
     ssize_t size = fd < 0 ? -1 : pread(fd, head, HEAD_SIZE, 0);
     if (size < 0)
         return 0;
