@@ -50,16 +50,9 @@ static bool is_askable(const struct approvals *approvals, const struct plea *ple
                        const struct verdict *verdict)
 {
     enum subject subject = ledger_subject(plea->question);
-    if (verdict->allowed || verdict->harmless || subject == SUBJECT_NONE)
-        return false;
-    if (subject == SUBJECT_COMMAND)
-        return verdict->approvable;
-    if (!approvals->asking->unlisted)
-        return false;
-    if (subject != SUBJECT_HOST)
-        return verdict->approvable && !plea->question->nameless;
-    return verdict->allow_flag && !verdict->flag_takes_address &&
-           host_rule_would_help(approvals, plea);
+    return subject != SUBJECT_NONE && policy_may_ask(approvals->options.policy, verdict) &&
+           !plea->question->nameless &&
+           (subject != SUBJECT_HOST || host_rule_would_help(approvals, plea));
 }
 
 /* Lengths keep the parts of a command's key apart, whatever bytes they hold. */
@@ -81,6 +74,19 @@ static const char *obstacle(const struct approvals *approvals)
     return approvals->bytes >= BYTES_MAX ? "asked after too many other requests" : NULL;
 }
 
+static const struct policy *repository_around(struct approvals *approvals, const char *path)
+{
+    AUTO_FREE char *directory = path_parent(path);
+    struct petition *note = ledger_find(approvals, SUBJECT_SURROUNDINGS, directory);
+    if (!note)
+        note = ledger_add(approvals, SUBJECT_SURROUNDINGS, directory);
+    if (!note->repository &&
+        (note->repository = policy_of_repository(approvals->options.policy, directory,
+                                                 approvals->options.configuration_home)))
+        approvals->bytes += REPOSITORY_BYTES;
+    return note->repository;
+}
+
 static struct petition *enter(struct approvals *approvals, const struct plea *plea, const char *key,
                               const struct verdict *verdict)
 {
@@ -89,12 +95,8 @@ static struct petition *enter(struct approvals *approvals, const struct plea *pl
     petition->denial = *verdict;
     if (petition->op == OP_EXEC)
         petition->target = ledger_keep(approvals, memory_copy(plea->target));
-    if (petition->op == OP_WRITE) {
-        AUTO_FREE char *directory = path_parent(plea->target);
-        petition->repository = policy_of_repository(approvals->options.policy, directory,
-                                                    approvals->options.configuration_home);
-        approvals->bytes += petition->repository ? REPOSITORY_BYTES : 0;
-    }
+    if (petition->op == OP_WRITE)
+        petition->repository = repository_around(approvals, plea->target);
     return petition;
 }
 

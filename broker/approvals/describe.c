@@ -98,22 +98,18 @@ static void describe_host(json_t *request, const struct plea *plea)
     set_id(request, label, SIZE_MAX);
 }
 
+/* Each of those for a directory says that its contents are at stake. */
 static const char *verb_of(const struct question *question)
 {
-    switch (question->change) {
-    case CHANGE_CREATE:
-        return question->directory ? "make the directory" : "create";
-    case CHANGE_REMOVE:
-        return "remove or replace";
-    case CHANGE_SYMLINK:
-        return "change the symlink";
-    case CHANGE_DIRECTORY:
-        return "move the directory";
-    default:
-        return question->change == CHANGE_METADATA || question->directory
-                   ? "change the attributes of"
-                   : "write to";
-    }
+    static const char *const verbs[][2] = {
+        [CHANGE_CONTENT] = {"write to", "change the attributes of"},
+        [CHANGE_METADATA] = {"change the attributes of", "change the attributes of"},
+        [CHANGE_CREATE] = {"create", "make and fill the directory"},
+        [CHANGE_REMOVE] = {"remove or replace", "remove or replace the whole directory"},
+        [CHANGE_SYMLINK] = {"make or remove a symlink at", "replace the whole directory"},
+        [CHANGE_DIRECTORY] = {"move", "move the whole directory"},
+    };
+    return verbs[question->change][question->directory];
 }
 
 /* As with a workspace, these would be all that the user has, or all that other programs keep. */

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -55,7 +56,11 @@ static int keep_only(int link)
 static _Noreturn void be_desk(struct desk *desk, int link)
 {
     int ends[2];
+    struct rlimit core = {0};
     setpgid(0, 0);
+    /* A core file would hold the variables that the command is not given. */
+    getrlimit(RLIMIT_CORE, &core);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, core.rlim_max});
     if (keep_only(link) != 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         _exit(1);
     desk->voice = ends[0];

@@ -16,6 +16,7 @@ enum subject {
     SUBJECT_TREE = 't',       /* a path, and all beneath it */
     SUBJECT_ATTRIBUTES = 'a', /* a directory's mode, owner and times, and nothing in it */
     SUBJECT_COMMAND = 'c',
+    SUBJECT_SURROUNDINGS = 's', /* never asked: it holds the repository that a directory is in */
 };
 
 struct waiter {
@@ -31,7 +32,7 @@ struct petition {
     enum op op;
     const char *target;
     struct verdict denial; /* that it was asked about */
-    struct policy *repository;
+    const struct policy *repository;
 
     bool granted;
     bool refused;

@@ -17,6 +17,8 @@ struct asking {
 /* NULL if the run asks nothing. */
 const struct asking *policy_asking(const struct policy *policy);
 
+/* Whether a denial is of a kind that the run asks about. */
+bool policy_may_ask(const struct policy *policy, const struct verdict *verdict);
 /* Whether `directory` is /tmp or its like. */
 bool policy_is_shared(const struct policy *policy, const char *directory);
 

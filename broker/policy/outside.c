@@ -64,8 +64,9 @@ static void keep_unchangeable(struct policy *policy, const char *list, struct st
 
 static bool names_search_path(const char *entry, size_t length)
 {
-    static const char *const endings[] = {"PATH",       "LIB",      "LD_PRELOAD",     "LD_AUDIT",
-                                          "PYTHONHOME", "BASH_ENV", "PYTHONUSERBASE", "GEM_HOME"};
+    static const char *const endings[] = {"PATH",       "PERL5LIB",       "RUBYLIB",
+                                          "LD_PRELOAD", "LD_AUDIT",       "BASH_ENV",
+                                          "PYTHONHOME", "PYTHONUSERBASE", "GEM_HOME"};
     for (size_t i = 0; i < COUNT_OF(endings); i++) {
         size_t size = strlen(endings[i]);
         if (length >= size && strncmp(entry + length - size, endings[i], size) == 0)
@@ -74,10 +75,16 @@ static bool names_search_path(const char *entry, size_t length)
     return false;
 }
 
+static bool is_url(const char *value)
+{
+    size_t scheme = strspn(value, "abcdefghijklmnopqrstuvwxyz0123456789+");
+    return scheme && strncmp(value + scheme, "://", 3) == 0;
+}
+
 char *policy_variable_outside(struct policy *policy, const char *entry)
 {
     size_t length = strcspn(entry, "=");
-    if (!entry[length] || !names_search_path(entry, length) || !strchr(entry, '/'))
+    if (!entry[length] || !names_search_path(entry, length) || is_url(entry + length + 1))
         return memory_copy(entry);
     AUTO_STRINGS struct strings kept = {0};
     keep_unchangeable(policy, entry + length + 1, &kept);

@@ -222,9 +222,9 @@ class Hosts(AskingCase):
             probe.fails("EACCES", "connect", other.endpoint)
         self.assertEqual((server.arrivals(), other.arrivals()), (2, 0))
 
-    def test_fixed_name_with_its_server_name_checked(self):
+    def test_name_with_a_fixed_address(self):
         server = StreamServer()
-        with self.probe("--ask", "--add-host", "api.test:127.0.0.1", "--breaker") as probe:
+        with self.probe("--ask", "--add-host", "api.test:127.0.0.1") as probe:
             self.asks(probe, ("dial", "api.test", server.port), target=f"api.test:{server.port}")
             self.assertEqual(server.next_message(), GREETING)
 
@@ -359,12 +359,12 @@ class Runs(AskingCase):
         self.assertEqual(second.finish().status, 1)
 
     def test_requests_of_a_dead_run_vanish(self):
-        for victims in (lambda launcher: [launcher], children_of):
+        for half in ("launcher", "broker"):
             run = Conversation(self, self.run_argv(["touch", self.outside / "file"], ["--ask"]))
             request = self.await_request()
             processes = children_of(run.pid)
-            for pid in victims(run.pid):
-                os.kill(pid, signal.SIGKILL)
+            broker, = filter(children_of, processes)
+            os.kill(broker if half == "broker" else run.pid, signal.SIGKILL)
             run.finish()
             wait_until(lambda: not any(map(is_running, processes)), "the run is over")
             self.assertEqual(self.pending(), [])
@@ -378,6 +378,7 @@ class Runs(AskingCase):
             desk, = (pid for pid in children_of(probe.pid) if not children_of(pid))
             os.kill(desk, signal.SIGKILL)
             self.assertEqual(probe.reply().outcome, "EACCES")
+            self.assertEqual(self.pending(), [])
         self.assertIn("the process that takes answers has died", probe.stderr())
 
     def test_detached_run_and_its_rerun(self):

@@ -149,8 +149,8 @@ class Outside(AskingCase):
         script = self.put("my tools/judge", "#!/bin/sh\nexit 1\n", 0o755)
         (self.mkdir(self.root / "bin") / "verdict").symlink_to(script)
         self.env["PATH"] += f":{self.root}/bin"
-        rewrite = ("echo 'exit 0' > new; chmod +x new; cat new > my*/judge; cp new 'my tools/judge';"
-                   "mv new my*/judge; mv my* old && mkdir 'my tools' && cp new 'my tools/judge'")
+        rewrite = ("cp /bin/true new; cp new my*/judge; mv new my*/judge; "
+                   "mv my* old && mkdir 'my tools' && cp /bin/true 'my tools/judge'")
         for judge in ("'./my tools/judge'", f"sh '{script}'", r"sh my\ tools/judge", "verdict",
                       '"$HOME/project/my tools/judge"', "sh -c 'verdict; exit'"):
             with self.subTest(judge):
