@@ -58,7 +58,8 @@ bool policy_may_ask(const struct policy *policy, const struct verdict *verdict)
     if (verdict->allowed || verdict->harmless || !verdict->allow_flag)
         return verdict->approvable && !verdict->harmless;
     bool is_host = strcmp(verdict->allow_flag, "--allow-host") == 0;
-    return policy->asking.unlisted && (is_host ? !verdict->flag_takes_address : verdict->approvable);
+    return policy->asking.unlisted &&
+           (is_host ? !verdict->flag_takes_address : verdict->approvable);
 }
 
 bool policy_is_shared(const struct policy *policy, const char *directory)

@@ -1,4 +1,4 @@
-/* What @install stands for. docs/approvals.md lists the same commands. */
+/* What @install stands for. docs/approvals.md lists the same programs. */
 #include "broker/policy/model.h"
 
 const struct command_class commands_that_install[] = {

@@ -9,10 +9,11 @@ import sys
 import unittest
 
 from asking import AskingCase
-from harness import (HONEST, Conversation, children_of, is_running, process_stat, variants,
-                     wait_until)
+from harness import (HONEST, Conversation, children_of, is_running, needs, process_stat,
+                     variants, wait_until)
 from networks import FAR, FAR_LINK_LOCAL, FAR_OTHER, PrivateNetworkCase
-from servers import GREETING, StreamServer
+from servers import GREETING, StreamServer, WebServer
+from upstreams import HttpUpstream
 
 BOTH_DOORS = ("dynamic", "static")
 
@@ -227,6 +228,26 @@ class Hosts(AskingCase):
         with self.probe("--ask", "--add-host", "api.test:127.0.0.1") as probe:
             self.asks(probe, ("dial", "api.test", server.port), target=f"api.test:{server.port}")
             self.assertEqual(server.next_message(), GREETING)
+
+
+class Relayed(AskingCase):
+    @variants(*BOTH_DOORS)
+    def test_through_an_upstream(self):
+        server = StreamServer()
+        upstream = HttpUpstream({"api.test:443": server})
+        with self.probe("--ask", "--upstream", upstream.url()) as probe:
+            self.asks(probe, ("dial", "api.test", 443), target="api.test")
+            self.assertEqual(server.next_message(), GREETING)
+        self.assertEqual(upstream.asked, ["api.test:443"])
+
+    @needs("curl")
+    def test_only_an_approved_name_passes_the_check_of_server_names(self):
+        site = WebServer(b"page")
+        flags = ("--check-server-name", "--add-host", "api.test:127.0.0.1", *self.recording_judge(0))
+        url = f"http://api.test:{site.port}/"
+        result = self.shell(f"curl -s {url}; curl -sf -H 'Host: other.test' {url}", *flags)
+        self.assertEqual((result.stdout, site.hosts, self.judged()),
+                         ("page", [f"api.test:{site.port}"], [f"api.test:{site.port}"]))
 
 
 @variants(*BOTH_DOORS)

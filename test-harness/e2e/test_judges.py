@@ -42,6 +42,13 @@ class Judgements(AskingCase, ChangeCase):
         self.assertEqual(run.hear().split()[0], "EACCES")
         self.assertEqual(victim.read_text(), "approved\n")
 
+    def test_a_new_directory_in_the_home_can_be_read_back(self):
+        for probe, flags in (("probe", ()), ("probe-static", ("--forward-reads",))):
+            made = self.home / probe
+            self.probe_argv = [self.helper(probe)]
+            self.allows([("mkdir", made), ("write", made / "file"), ("read", made / "file")],
+                        "--judge", "true", *flags)
+
     def test_what_is_never_asked(self):
         denied, listener = StreamServer(), StreamServer(self.outside / "socket")
         self.put(self.home / ".aws/credentials")

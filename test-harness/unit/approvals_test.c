@@ -15,7 +15,8 @@ static struct verdict run(struct world *world, const char *line)
         arguments[count++] = strsep(&rest, " ");
     AUTO_FREE char *path = memory_format("bin/%s", arguments[0]);
     return world_decide(
-        world, (struct question){.op = OP_EXEC, .path = path, .name = path, .arguments = arguments});
+        world,
+        (struct question){.op = OP_EXEC, .path = path, .name = path, .arguments = arguments});
 }
 
 static void install_names_the_package_managers(void **state)
@@ -120,8 +121,9 @@ static void an_approved_name_passes_the_address_guard(void **state)
     struct policy *approved = policy_new("/");
     assert_true(policy_approve_host(approved, "approved:", "api.test"));
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct question question = {
-            .op = OP_CONNECT, .endpoint.port = 443, .names = &(struct host_names){NULL, "api.test"}};
+        struct question question = {.op = OP_CONNECT,
+                                    .endpoint.port = 443,
+                                    .names = &(struct host_names){NULL, "api.test"}};
         assert_true(address_parse(cases[i].address, &question.endpoint.address));
         if (policy_decide_approved(world->policy, approved, &question).allowed != cases[i].allowed)
             fail_msg("wrong for %s", cases[i].address);
