@@ -68,7 +68,7 @@ static void set_id(json_t *request, const char *label, size_t limit)
     for (size_t i = 0; i < sizeof random; i++)
         buffer_add_bytes(&id, &letters[random[i] % (sizeof letters - 1)], 1);
     bool gap = true;
-    for (size_t i = 0; label[i] && i < limit; i++) {
+    for (size_t i = 0; i < limit && label[i]; i++) {
         bool kept = isalnum((unsigned char)label[i]) || strchr("._", label[i]);
         if (kept)
             buffer_format(&id, "%s%c", gap ? "-" : "", label[i]);

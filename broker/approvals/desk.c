@@ -85,8 +85,7 @@ static void pass_to_person(struct desk *desk, struct ticket *ticket, const char 
         ticket->stage = STAGE_PERSON;
         ticket->deadline = clock_ms() + desk->asking->timeout_ms;
         AUTO_FREE char *sentence = ticket_sentence(ticket);
-        desk_say(desk, "waiting: %s; to allow it (or reject it): postern approve %s", sentence,
-                 ticket->id);
+        desk_say(desk, "%s; waiting for: postern approve %s (or reject)", sentence, ticket->id);
     }
 }
 

@@ -36,7 +36,7 @@ struct desk {
     struct event_base *base;
     struct event *alarm;
     struct lines *broker;
-    TAILQ_HEAD(, ticket) tickets;
+    TAILQ_HEAD(tickets, ticket) tickets;
     int voice;
     char *run; /* once its counter is open */
 };

@@ -148,7 +148,7 @@ static void abandon(struct approvals *approvals, struct petition *petition)
         .program = petition->asker.program,
         .op = petition->op,
         .target = petition->target,
-        .rule = "asked, but it ended before an answer came",
+        .rule = "asked, and never answered",
         .allow_flag = denial->allow_flag,
         .allow_value = denial->flag_takes_target ? petition->target : NULL,
     };

@@ -50,8 +50,8 @@ class Writes(AskingCase):
                          rf"  probe wants to create ~/notes\n    id       {request['id']}\n"
                          r"    covers   any change at this path\n    expires  in [45]m")
         self.assertEqual(probe.stderr().splitlines(), [
-            "postern: waiting: probe wants to create ~/notes; "
-            f"to allow it (or reject it): postern approve {request['id']}",
+            "postern: probe wants to create ~/notes; "
+            f"waiting for: postern approve {request['id']} (or reject)",
             "postern: probe exited 0; 1 thing was denied",
             "  write  ~/notes  probe  asked, and rejected; allow: --allow-write ~/notes",
             "  details: postern log"])
@@ -184,7 +184,7 @@ class Callers(AskingCase):
         run.say(f"write\t{self.outside}/file")
         os.kill(self.await_request()["pid"], signal.SIGKILL)
         self.await_requests(0)
-        self.assertIn("asked, but it ended before an answer came", run.finish().stderr)
+        self.assertIn("asked, and never answered", run.finish().stderr)
         self.assertEqual(os.listdir(self.outside), [])
 
     def test_stopped_caller_keeps_its_request(self):
@@ -243,7 +243,8 @@ class Relayed(AskingCase):
     @needs("curl")
     def test_only_an_approved_name_passes_the_check_of_server_names(self):
         site = WebServer(b"page")
-        flags = ("--check-server-name", "--add-host", "api.test:127.0.0.1", *self.recording_judge(0))
+        flags = ("--check-server-name", "--add-host", "api.test:127.0.0.1",
+                 *self.recording_judge(0))
         url = f"http://api.test:{site.port}/"
         result = self.shell(f"curl -s {url}; curl -sf -H 'Host: other.test' {url}", *flags)
         self.assertEqual((result.stdout, site.hosts, self.judged()),

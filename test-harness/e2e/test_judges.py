@@ -189,7 +189,8 @@ class Outside(AskingCase):
 
     def test_a_path_that_is_only_a_pattern_stays_askable(self):
         target = self.outside / "file"
-        self.succeeds_quietly(self.confined("touch", target, flags=["--judge", f"grep -q {target}"]))
+        flags = ["--judge", f"grep -q {target}"]
+        self.succeeds_quietly(self.confined("touch", target, flags=flags))
 
     def test_refused_at_launch(self):
         shutil.copy("/bin/true", self.work / "judge.sh")

@@ -47,7 +47,7 @@ class Asking(AskingCase, Everyday):
         self.assertFalse(target.exists())
 
         terminal.enter(line)
-        advice = terminal.expect("postern (approve .*)\n").group(1)
+        advice = terminal.expect(r"postern (approve \S+) .*\n").group(1)
         terminal.type(test_terminal.CTRL_Z)
         terminal.expect("Stopped")
         terminal.enter(f"{self.build}/postern {advice}")
