@@ -5,6 +5,7 @@
 
 #include "broker/cli/assemble.h"
 #include "broker/cli/cli.h"
+#include "broker/policy/asking.h"
 #include "broker/record/buffer.h"
 #include "broker/record/text.h"
 #include "broker/run/state.h"
@@ -208,6 +209,8 @@ static int answer(struct flags *flags, const struct operation *operation, char *
     inquiry.inspection = run_inspect(&flags->run, &failure);
     if (!inquiry.inspection || !operation->ask(&inquiry, &failure))
         return cli_refuse("%s", failure.message);
+    if (policy_may_ask(run_inspected_policy(inquiry.inspection), &inquiry.verdict))
+        strings_add(&inquiry.notes, memory_copy("a run may wait, and ask for approval"));
     if (flags->run.unconfined)
         inquiry.verdict = (struct verdict){
             .allowed = true,

@@ -18,6 +18,12 @@ static const char *const flag_names[RULE_KINDS] = {
     [RULE_ADD_HOST] = "--add-host",
     [RULE_ALLOW_LISTEN] = "--allow-listen",
     [RULE_DENY_EXEC] = "--deny-exec",
+    [RULE_ASK_EXEC] = "--ask-exec",
+    [RULE_ASK] = "--ask",
+    [RULE_ASK_TIMEOUT] = "--ask-timeout",
+    [RULE_JUDGE] = "--judge",
+    [RULE_NOTIFY] = "--notify",
+    [RULE_DENY_RESOLVED] = "network.deniedResolvedAddresses",
     [RULE_ENV] = "--env",
 };
 
