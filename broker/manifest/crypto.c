@@ -1,9 +1,9 @@
 #include "broker/manifest/crypto.h"
 
-#include <dlfcn.h>
 #include <openssl/pem.h>
 #include <string.h>
 
+#include "broker/keys/library.h"
 #include "common/memory.h"
 #include "common/scope.h"
 
@@ -22,12 +22,10 @@
     X(EVP_sha256);           \
     X(PEM_read_bio_PUBKEY);  \
     X(PEM_read_bio_PrivateKey)
-/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
-#define DECLARE(name) __typeof__(name) *name
-#define BIND(name) library.name = find(handle, #name, &complete)
+#define BIND(name) LIBRARY_BIND(&opened, library, name)
 
 static struct {
-    FUNCTIONS(DECLARE);
+    FUNCTIONS(LIBRARY_DECLARE);
     bool ready;
 } library;
 
@@ -35,25 +33,14 @@ struct crypto_key {
     EVP_PKEY *key;
 };
 
-static void *find(void *handle, const char *name, bool *complete)
-{
-    void *address = dlsym(handle, name);
-    *complete = *complete && address;
-    return address;
-}
-
 static bool load(struct failure *failure)
 {
     if (library.ready)
         return true;
-    AUTO_FREE char *name = memory_format("libcrypto.so.%d", OPENSSL_SHLIB_VERSION);
-    void *handle = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
-    if (!handle)
-        return failure_set(failure, "manifests need OpenSSL: %s", dlerror());
-    bool complete = true;
+    struct library opened = library_open("libcrypto", OPENSSL_SHLIB_VERSION);
     FUNCTIONS(BIND);
-    library.ready = complete;
-    return complete || failure_set(failure, "%s lacks a function that manifests need", name);
+    library.ready = library_check(&opened, "manifests need OpenSSL", failure);
+    return library.ready;
 }
 
 static char *to_hex(const unsigned char *bytes, size_t size)

@@ -1,0 +1,148 @@
+#include "broker/run/keys.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "broker/keys/keyring.h"
+#include "broker/keys/output.h"
+#include "common/scope.h"
+
+#define AUTO_OPTIONS __attribute__((cleanup(options_clear)))
+
+static bool has_keys(const struct run_options *options)
+{
+    for (size_t i = 0; i < options->rule_count; i++)
+        if (options->rules[i].kind == RULE_KEY)
+            return true;
+    return false;
+}
+
+bool options_have_key(const struct run_options *options, const char *name)
+{
+    for (size_t i = 0; i < options->rule_count; i++)
+        if (options->rules[i].kind == RULE_KEY && keyring_rule_names(&options->rules[i], name))
+            return true;
+    return false;
+}
+
+static void add_guard(void *options, struct rule guard)
+{
+    options_add_rule(options, guard);
+}
+
+static bool is_selected(const struct rule *rule, char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (keyring_rule_names(rule, names[i]))
+            return true;
+    return rule->kind != RULE_KEY && rule->kind != RULE_KEY_MODE;
+}
+
+void options_select_keys(struct run_options *options, char *const *names, size_t count)
+{
+    AUTO_FREE struct rule *rules = scope_take((void *)&options->rules);
+    size_t rule_count = options->rule_count;
+    options->rule_count = 0;
+    for (size_t i = 0; i < rule_count; i++) {
+        if (is_selected(&rules[i], names, count))
+            options_add_rule(options, rules[i]);
+        else if (rules[i].kind == RULE_KEY)
+            keyring_guard(&rules[i], rules, rule_count, add_guard, options);
+    }
+}
+
+bool plan_open_output(struct plan *plan, struct failure *failure)
+{
+    struct inheritance *inheritance = &plan->inheritance;
+    if (!plan->options->command || !has_keys(plan->options))
+        return true;
+    plan->output = output_open(inheritance->passed, inheritance->passed_count,
+                               &inheritance->terminals, failure);
+    return plan->output;
+}
+
+bool plan_load_keys(struct plan *plan, struct failure *failure)
+{
+    const struct run_options *options = plan->options;
+    if (!keyring_define(options->rules, options->rule_count, &plan->keys, failure))
+        return false;
+    if (options->unconfined && keyring_injects(plan->keys))
+        return failure_set(failure, "a key cannot be injected into an unconfined run (%s)",
+                           options->unconfined);
+    AUTO_OPTIONS struct run_options guards = {0};
+    for (size_t i = 0; i < options->rule_count; i++)
+        if (options->rules[i].kind == RULE_KEY)
+            keyring_guard(&options->rules[i], options->rules, options->rule_count, add_guard,
+                          &guards);
+    for (size_t i = 0; i < guards.rule_count; i++)
+        if (!policy_add(plan->policy, &guards.rules[i], failure))
+            return false;
+    return !keyring_needs_directory(plan->keys) ||
+           places_choose_keys(&plan->places, KEYRING_DIRECTORY_PREFIX, failure);
+}
+
+/* Whether the run could read the file if no key closed it. */
+static bool is_open(const void *context, const char *path)
+{
+    struct run_options keyless = *(const struct run_options *)context;
+    const struct rule *all = keyless.rules;
+    size_t count = keyless.rule_count;
+    AUTO_FREE struct rule *rules = keyless.rules = memory_new(count * sizeof *rules);
+    keyless.rule_count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!rule_is_about_keys(all[i].kind))
+            rules[keyless.rule_count++] = all[i];
+    struct inspection *inspection = run_inspect(&keyless, &(struct failure){0});
+    if (!inspection)
+        return false;
+    struct question question = {.op = OP_READ, .path = path};
+    bool open = policy_decide(run_inspected_policy(inspection), NULL, &question).allowed;
+    run_inspection_free(inspection);
+    return open;
+}
+
+static void withhold_sources(const struct plan *plan)
+{
+    AUTO_FD int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    for (size_t i = 0; i < plan->inheritance.passed_count; i++)
+        if (keyring_was_read_from(plan->keys, plan->inheritance.passed[i]))
+            dup2(nothing, plan->inheritance.passed[i]);
+}
+
+bool plan_resolve_keys(struct plan *plan, struct failure *failure)
+{
+    if (!plan->keys || !plan->options->command)
+        return true;
+    struct keyring_setting setting = {plan->policy, plan->places.workspace, is_open, plan->options};
+    if (!keyring_resolve(plan->keys, &setting, failure))
+        return false;
+    withhold_sources(plan);
+    plan->mask = keyring_mask(plan->keys);
+    if (!plan->mask)
+        output_bypass(plan->output);
+    if (plan->options->hooks.masking)
+        plan->options->hooks.masking(plan->options->hooks.context, plan->mask);
+    return true;
+}
+
+bool plan_deliver_keys(struct plan *plan, struct failure *failure)
+{
+    return !plan->keys ||
+           keyring_deliver(plan->keys, plan->places.keys, &plan->environment, failure);
+}
+
+void plan_report_keys(const struct plan *plan, struct run_outcome *outcome)
+{
+    if (!plan->keys)
+        return;
+    AUTO_FREE char *message = mask_text(plan->mask, outcome->failure.message);
+    failure_set(&outcome->failure, "%s", message);
+    struct key_facts key;
+    for (size_t i = 0; outcome->started && keyring_describe(plan->keys, i, &key); i++) {
+        size_t used = strlen(outcome->summary);
+        if (key.too_short)
+            (void)snprintf(outcome->summary + used, sizeof outcome->summary - used,
+                           "postern: key %s is shorter than %d bytes, so it was not masked\n",
+                           key.name, MASK_LENGTH_MIN);
+    }
+}
