@@ -6,22 +6,15 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <time.h>
 
 #include "broker/caller/process.h"
+#include "common/clock.h"
 #include "common/scope.h"
 
 enum {
     GLANCE_MS = 20,
     NOT_FOUND = 127,
 };
-
-static time_t now_seconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec;
-}
 
 /* Takes what there is to read, and closes `fd` at its end. False with errno. */
 static bool take(int *fd, struct buffer *content)
@@ -38,11 +31,11 @@ static bool take(int *fd, struct buffer *content)
     return true;
 }
 
-static bool within_limits(const struct buffer *content, time_t start, struct failure *failure)
+static bool within_limits(const struct buffer *content, uint64_t start, struct failure *failure)
 {
     if (content->length > KEY_SIZE_MAX)
         return failure_set(failure, "the value is larger than 1 MiB");
-    return now_seconds() - start <= KEY_PATIENCE_SECONDS ||
+    return (clock_ms() - start) / 1000 < KEY_PATIENCE_SECONDS ||
            failure_set(failure, "no value came within %d s", KEY_PATIENCE_SECONDS);
 }
 
@@ -50,7 +43,7 @@ bool fetch_file(const char *path, struct buffer *content, struct failure *failur
 {
     AUTO_FD int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     bool readable = fd >= 0;
-    for (time_t start = now_seconds(); readable && fd >= 0;) {
+    for (uint64_t start = clock_ms(); readable && fd >= 0;) {
         /* A FIFO that has had no writer yet would read as empty. */
         if (poll(&(struct pollfd){fd, POLLIN, 0}, 1, 1000) > 0)
             readable = take(&fd, content);
@@ -124,7 +117,7 @@ struct child {
 static bool follow(struct child *child, struct buffer *content, struct buffer *complaint,
                    struct failure *failure)
 {
-    time_t start = now_seconds();
+    uint64_t start = clock_ms();
     for (bool ended = false; !ended;) {
         struct pollfd watched[] = {{child->output, POLLIN, 0}, {child->errors, POLLIN, 0}};
         poll(watched, COUNT_OF(watched), child->output < 0 ? 1 : GLANCE_MS);

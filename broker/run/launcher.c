@@ -11,6 +11,8 @@
 #include <sys/wait.h>
 
 #include "broker/caller/process.h"
+#include "broker/keys/output.h"
+#include "broker/run/keys.h"
 #include "common/clock.h"
 #include "common/scope.h"
 
@@ -30,8 +32,17 @@ struct launcher {
     bool asked_to_stop;
     bool started;
     bool had_children;
+    bool asked_to_end;
+    bool executed;
     const struct run_hooks *hooks;
+    struct output *output; /* NULL unless the command's output is masked */
 };
+
+static void send_order(const struct launcher *launcher, int number, bool from_terminal)
+{
+    send(launcher->control, &(struct order){number, from_terminal}, sizeof(struct order),
+         MSG_NOSIGNAL | MSG_DONTWAIT);
+}
 
 /* The terminal signals a whole process group; but on a hangup, only the session's leader. */
 static void forward_signal(struct launcher *launcher)
@@ -44,8 +55,35 @@ static void forward_signal(struct launcher *launcher)
                     !((number == SIGHUP || number == SIGCONT) && getsid(0) == getpid());
     launcher->had_interrupt |= to_group && number == SIGINT;
     launcher->asked_to_stop |= signal_stops(number);
-    send(launcher->control, &(struct order){number, to_group}, sizeof(struct order),
-         MSG_NOSIGNAL | MSG_DONTWAIT);
+    launcher->asked_to_end |=
+        number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGQUIT;
+    if (number == SIGCONT)
+        output_resume(launcher->output);
+    if (!output_take_signal(launcher->output, number))
+        send_order(launcher, number, to_group);
+}
+
+static void stop_self(int number, bool with_group)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    kill(with_group ? 0 : getpid(), number);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+}
+
+/* The command's terminal has stopped only the command's group, so the rest of the shell's job is
+ * stopped here. Where the kernel ignores that, as nobody could continue it, the command goes on. */
+static void stop_with_own_terminal(struct launcher *launcher, int number)
+{
+    output_suspend(launcher->output);
+    stop_self(number, !launcher->asked_to_stop && number != SIGSTOP);
+    launcher->asked_to_stop = false;
+    output_resume(launcher->output);
+    sigset_t pending;
+    if (sigpending(&pending) != 0 || !sigismember(&pending, SIGCONT))
+        send_order(launcher, SIGCONT, false);
 }
 
 /* The shell learns of the command's stop through the launcher's. SIGCONT is then forwarded.
@@ -59,12 +97,9 @@ static void stop_as_command_did(struct launcher *launcher, int number)
         return;
     AUTO_FD int terminal = open("/dev/tty", O_RDONLY | O_NOCTTY | O_CLOEXEC);
     pid_t foreground = tcgetpgrp(terminal);
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, number);
-    (void)raise(number);
-    sigprocmask(SIG_UNBLOCK, &set, NULL);
-    sigprocmask(SIG_BLOCK, &set, NULL);
+    output_suspend(launcher->output);
+    stop_self(number, false);
+    output_resume(launcher->output);
     /* fg gives the terminal to the launcher's group, and a shell in the run has one of its own. */
     if (foreground > 0 && tcgetpgrp(terminal) == getpgrp() && process_is_descendant(foreground))
         tcsetpgrp(terminal, foreground);
@@ -86,6 +121,13 @@ static int time_left(const struct launcher *launcher)
     return left > NAP_MAX_MS ? NAP_MAX_MS : (int)left;
 }
 
+static void note_execution(struct launcher *launcher)
+{
+    if (!launcher->executed && launcher->hooks->started)
+        launcher->hooks->started(launcher->hooks->context);
+    launcher->executed = true;
+}
+
 /* False if the broker died without a last word. */
 static bool supervise(struct launcher *launcher, struct news *news)
 {
@@ -102,9 +144,10 @@ static bool supervise(struct launcher *launcher, struct news *news)
         if (size == 0 || (size > 0 && news->kind == NEWS_ENDED))
             return size > 0;
         if (size > 0 && news->kind == NEWS_STOPPED)
-            stop_as_command_did(launcher, news->signal);
+            (output_has_session(launcher->output) ? stop_with_own_terminal
+                                                  : stop_as_command_did)(launcher, news->signal);
         if (size > 0 && news->kind == NEWS_EXECUTED)
-            launcher->hooks->started(launcher->hooks->context);
+            note_execution(launcher);
         launcher->started |= size > 0;
     }
 }
@@ -141,7 +184,9 @@ static bool do_own_share(const struct launcher *launcher, const struct plan *pla
                          struct failure *failure)
 {
     const struct run_hooks *hooks = launcher->hooks;
-    bool done = !plan->backstop || backstop_compile_for_command(plan->backstop, failure);
+    bool done = (output_start(launcher->output, plan->mask) ||
+                 failure_set(failure, "cannot mask the run's output: %s", strerror(errno))) &&
+                (!plan->backstop || backstop_compile_for_command(plan->backstop, failure));
     if (done && plan->backstop)
         say_ready(launcher);
     done = done && (!hooks->prepared || !plan->record ||
@@ -151,6 +196,46 @@ static bool do_own_share(const struct launcher *launcher, const struct plan *pla
     if (!done)
         shutdown(launcher->control, SHUT_WR);
     return done;
+}
+
+/* The last output waits for its reader as the command would have: until the timeout, or a signal. */
+static bool await_output(struct launcher *launcher, bool timed_out)
+{
+    struct pollfd watched[] = {{output_drain(launcher->output), POLLIN, 0},
+                               {launcher->signals, POLLIN, 0}};
+    for (bool hurried = false; watched[0].fd >= 0;) {
+        if (!hurried && (timed_out || launcher->asked_to_end)) {
+            hurried = true;
+            launcher->deadline = clock_ms() + GRACE_SECONDS * UINT64_C(1000);
+        }
+        poll(watched, COUNT_OF(watched), time_left(launcher));
+        if (watched[0].revents || time_left(launcher) == 0)
+            return watched[0].revents;
+        if (watched[1].revents)
+            forward_signal(launcher);
+    }
+    return true;
+}
+
+static void finish_output(struct launcher *launcher, struct run_outcome *outcome)
+{
+    if (!launcher->output)
+        return;
+    /* A detached run's output has no reader before this. */
+    if (outcome->started && !outcome->failure.message[0])
+        note_execution(launcher);
+    bool whole = await_output(launcher, outcome->status == STATUS_TIMED_OUT);
+    int error = output_finish(launcher->output, !whole);
+    if ((error || !whole) && !outcome->status) {
+        outcome->status = STATUS_REFUSED;
+        failure_set(&outcome->failure, "some of the command's output was lost: %s",
+                    error ? strerror(error) : "nobody read it");
+    }
+    /* What the user's terminal would have done to a script that started postern. */
+    if (outcome->signal == SIGINT && output_saw_interrupt(launcher->output)) {
+        outcome->interrupted = true;
+        kill(0, SIGINT);
+    }
 }
 
 static void see_through(struct launcher *launcher, struct plan *plan, struct run_outcome *outcome)
@@ -165,6 +250,8 @@ static void see_through(struct launcher *launcher, struct plan *plan, struct run
     if (!ended)
         conclude_without_broker(launcher, plan, reap_broker(launcher), outcome);
     plan_clean_up(plan, outcome->started);
+    finish_output(launcher, outcome);
+    plan_report_keys(plan, outcome);
 }
 
 /* From here on every signal is read, not delivered, so that none can skip the cleaning up. */
@@ -211,6 +298,8 @@ static bool start_broker(struct launcher *launcher, struct plan *plan, struct fa
     if (launcher->broker == 0) {
         close(launcher->control);
         close(launcher->signals);
+        if (!output_adopt(plan->output))
+            _exit(STATUS_REFUSED);
         broker_main(plan, theirs);
     }
     if (launcher->broker > 0)
@@ -234,6 +323,7 @@ static void launch(struct launcher *launcher, const struct run_options *options,
     if (options->command)
         inheritance_release(&plan.inheritance);
     launcher->deadline = options->timeout_ms ? clock_ms() + options->timeout_ms + PATIENCE_MS : 0;
+    launcher->output = plan.output;
     see_through(launcher, &plan, outcome);
 }
 

@@ -1,0 +1,13 @@
+/* Ends TLS for the hosts that keys are injected for, and stands between the command and them. */
+#ifndef POSTERN_KEYS_INJECTOR_H
+#define POSTERN_KEYS_INJECTOR_H
+
+#include "broker/keys/keyring.h"
+#include "broker/net/net.h"
+
+/* For the broker, as long as it lives. Zeroed if nothing is injected. */
+struct interceptor injector_new(const struct keyring *keyring, struct judge *judge);
+/* Names each key in the log, with its provider and its mode. */
+void injector_record_keys(const struct keyring *keyring, struct judge *judge);
+
+#endif
