@@ -49,6 +49,14 @@ static enum origin origin_of(const char *provider)
     return origin;
 }
 
+bool keyring_rule_runs_code(const struct rule *rule)
+{
+    if (rule->kind != RULE_KEY)
+        return rule->kind == RULE_KEY_PROVIDER;
+    AUTO_FREE char *provider = memory_copy_part(after_name(rule), strcspn(after_name(rule), ":"));
+    return origin_of(provider) >= ORIGIN_COMMAND;
+}
+
 char *source_locate(const char *directory, const char *path)
 {
     const char *home = getenv("HOME");

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "broker/keys/roots.h"
 #include "common/path.h"
 #include "common/scope.h"
 
@@ -110,6 +111,33 @@ void keyring_guard(const struct rule *key, const struct rule *rules, size_t coun
         guard_file(&guarding, source.reference);
     else if (source.command)
         guard_command(&guarding, source.directory, source.command);
+}
+
+static void guard_roots(const char *variable, void (*add)(void *context, struct rule guard),
+                        void *context)
+{
+    AUTO_FREE char *paths = memory_copy(getenv(variable) ? getenv(variable) : "");
+    AUTO_FREE char *source = memory_format("what verifies the servers of keys, $%s:", variable);
+    char *rest = paths;
+    for (const char *name; (name = strsep(&rest, strstr(variable, "_DIR") ? ":" : ""));) {
+        AUTO_FREE char *path = name[0] ? source_locate(NULL, name) : NULL;
+        if (path && !path_within(path, "/dev"))
+            add(context, (struct rule){.kind = RULE_DENY_WRITE,
+                                       .source = source,
+                                       .value = path,
+                                       .directory = "/",
+                                       .literal = true});
+    }
+}
+
+void keyring_guard_roots(const struct keyring *keyring,
+                         void (*add)(void *context, struct rule guard), void *context)
+{
+    if (!keyring_injects(keyring))
+        return;
+    guard_roots("SSL_CERT_DIR", add, context);
+    for (const char *const *variable = roots_variables; *variable; variable++)
+        guard_roots(*variable, add, context);
 }
 
 /* ---- Where a path leads ---- */

@@ -21,10 +21,16 @@ struct keyring;
 
 /* Whether the rule is about that key, or provider. */
 bool keyring_rule_names(const struct rule *rule, const char *name);
+/* Whether it is a provider, or a key that comes from one or from a command. */
+bool keyring_rule_runs_code(const struct rule *rule);
 /* What a RULE_KEY closes, whether or not the run gets the key: its variable, its file, or the
  * scripts that its command names. `rules` has the providers. `add` must copy what it keeps. */
 void keyring_guard(const struct rule *key, const struct rule *rules, size_t count,
                    void (*add)(void *context, struct rule guard), void *context);
+
+/* If anything is injected: the roots that this launch and the next will hold servers to. */
+void keyring_guard_roots(const struct keyring *keyring,
+                         void (*add)(void *context, struct rule guard), void *context);
 
 /* Leaves `*keyring` NULL if the rules define no key. It borrows their strings. */
 bool keyring_define(const struct rule *rules, size_t count, struct keyring **keyring,

@@ -1,6 +1,7 @@
 #include "broker/run/keys.h"
 
 #include <fcntl.h>
+#include <jansson.h>
 #include <string.h>
 
 #include "broker/keys/keyring.h"
@@ -51,6 +52,32 @@ void options_select_keys(struct run_options *options, char *const *names, size_t
     }
 }
 
+/* NULL if it stays as it is. */
+static json_t *masked_value(json_t *json, const struct mask *mask, bool *changed)
+{
+    AUTO_FREE char *text = options_text_from_json(json);
+    if (!text)
+        *changed |= options_mask_json(json, mask);
+    if (!text || !mask_finds(mask, text))
+        return NULL;
+    *changed = true;
+    AUTO_FREE char *masked = mask_text(mask, text);
+    return options_text_to_json(masked);
+}
+
+bool options_mask_json(json_t *json, const struct mask *mask)
+{
+    bool changed = false;
+    json_t *masked;
+    for (size_t i = 0; i < json_array_size(json); i++)
+        if ((masked = masked_value(json_array_get(json, i), mask, &changed)))
+            json_array_set_new(json, i, masked);
+    for (void *at = json_object_iter(json); at; at = json_object_iter_next(json, at))
+        if ((masked = masked_value(json_object_iter_value(at), mask, &changed)))
+            json_object_iter_set_new(json, at, masked);
+    return changed;
+}
+
 bool plan_open_output(struct plan *plan, struct failure *failure)
 {
     struct inheritance *inheritance = &plan->inheritance;
@@ -74,11 +101,16 @@ bool plan_load_keys(struct plan *plan, struct failure *failure)
         if (options->rules[i].kind == RULE_KEY)
             keyring_guard(&options->rules[i], options->rules, options->rule_count, add_guard,
                           &guards);
+    keyring_guard_roots(plan->keys, add_guard, &guards);
     for (size_t i = 0; i < guards.rule_count; i++)
         if (!policy_add(plan->policy, &guards.rules[i], failure))
             return false;
-    return !keyring_needs_directory(plan->keys) ||
-           places_choose_keys(&plan->places, KEYRING_DIRECTORY_PREFIX, failure);
+    if (!keyring_needs_directory(plan->keys))
+        return true;
+    if (!places_choose_keys(&plan->places, KEYRING_DIRECTORY_PREFIX, failure))
+        return false;
+    policy_open_keys(plan->policy, plan->places.keys);
+    return true;
 }
 
 /* Whether the run could read the file if no key closed it. */
@@ -118,6 +150,8 @@ bool plan_resolve_keys(struct plan *plan, struct failure *failure)
         return false;
     withhold_sources(plan);
     plan->mask = keyring_mask(plan->keys);
+    for (char *const *word = plan->options->command; plan->mask && *word; word++)
+        strings_add(&plan->masked_command, mask_text(plan->mask, *word));
     if (!plan->mask)
         output_bypass(plan->output);
     if (plan->options->hooks.masking)
