@@ -129,8 +129,8 @@ class Providers(KeyCase):
                     keys={"KEY": "vault:a", "TWO": "cmd:echo second-value", "GH": "env:SOURCE"})
         review = self.shell("true")
         self.assertEqual(review.status, 125)
-        self.assertRegex(review.stderr, r'run OUTSIDE +"vault=touch ')
-        self.assertRegex(review.stderr, r'run OUTSIDE +"TWO=cmd:echo')
+        self.assertRegex(review.stderr, r'run UNCONFINED +"vault=touch ')
+        self.assertRegex(review.stderr, r'run UNCONFINED +"TWO=cmd:echo')
         self.assertRegex(review.stderr, r'secret +"GH=env:SOURCE"')
         self.succeeds(self.postern("trust"))
         self.assertIn("KEY=vault:a", self.succeeds(self.postern("check")).stdout)
@@ -233,6 +233,15 @@ class Records(KeyCase):
         self.assert_value_not_stored(copy)
         self.assert_one_line_refusal(self.postern("rerun", self.events()[0]["run"]),
                                      "held the value of a key")
+
+    def test_value_in_a_request_for_approval(self):
+        asked = self.outside / "asked"
+        result = self.shell(f'touch {self.outside}/$KEY; getent ahosts $KEY.test; /bin/true "$KEY"',
+                            *FROM_ENV, "--ask-exec", "true", "--judge", f"cat >> {asked}; exit 1")
+        self.assertIn(f'"{MASKED}.test"', asked.read_text())
+        self.assertIn(f'"{MASKED}"]', asked.read_text())
+        self.assertNotIn(VALUE.lower(), result.stderr.lower())
+        self.assert_value_not_stored(asked)
 
     def test_value_as_the_command(self):
         self.assert_one_line_refusal(self.confined(VALUE, flags=FROM_ENV),
