@@ -44,6 +44,7 @@ struct approvals_options {
     const struct policy *policy;
     const struct backstop *backstop;
     struct record *record;
+    const struct mask *mask; /* or NULL */
     const char *home;
     const char *configuration_home; /* or NULL */
     const char *workspace;

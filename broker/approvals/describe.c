@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include "broker/mask/mask.h"
 #include "broker/record/buffer.h"
 #include "broker/record/text.h"
 #include "broker/record/wording.h"
@@ -163,8 +164,8 @@ static void describe_exec(const struct approvals *approvals, json_t *request,
     set_id(request, label, LABEL_MAX);
 }
 
-json_t *describe_request(const struct approvals *approvals, const struct plea *plea,
-                         enum subject subject)
+static json_t *describe(const struct approvals *approvals, const struct plea *plea,
+                        enum subject subject)
 {
     json_t *request =
         json_pack("{sn ss si so ss so so}", "id", "run", record_id(approvals->options.record),
@@ -178,4 +179,24 @@ json_t *describe_request(const struct approvals *approvals, const struct plea *p
     else
         describe_write(approvals, request, plea, subject);
     return request;
+}
+
+/* Keys are masked first, since quoting and shortening would disguise them. */
+json_t *describe_request(const struct approvals *approvals, const struct plea *plea,
+                         enum subject subject)
+{
+    const struct mask *mask = approvals->options.mask;
+    __attribute__((cleanup(strings_clear))) struct strings arguments = {0};
+    struct question question = *plea->question;
+    for (char *const *word = question.arguments; word && *word; word++)
+        strings_add(&arguments, mask_text(mask, *word));
+    if (arguments.items)
+        question.arguments = arguments.items;
+    AUTO_FREE char *target = mask_text(mask, plea->target);
+    AUTO_FREE char *directory = plea->directory ? mask_text(mask, plea->directory) : NULL;
+    struct plea masked = *plea;
+    masked.question = &question;
+    masked.target = target;
+    masked.directory = directory;
+    return describe(approvals, &masked, subject);
 }

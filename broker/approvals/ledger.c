@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "broker/caller/process.h"
+#include "broker/mask/mask.h"
 #include "common/clock.h"
 #include "common/scope.h"
 
@@ -143,14 +144,16 @@ static bool is_wanted(const struct petition *petition)
 static void abandon(struct approvals *approvals, struct petition *petition)
 {
     const struct verdict *denial = &petition->denial;
+    AUTO_FREE char *program = mask_text(approvals->options.mask, petition->asker.program);
+    AUTO_FREE char *target = mask_text(approvals->options.mask, petition->target);
     struct event event = {
         .pid = petition->asker.pid,
-        .program = petition->asker.program,
+        .program = program,
         .op = petition->op,
-        .target = petition->target,
+        .target = target,
         .rule = "asked, but it ended before an answer came",
         .allow_flag = denial->allow_flag,
-        .allow_value = denial->flag_takes_target ? petition->target : NULL,
+        .allow_value = denial->flag_takes_target ? target : NULL,
     };
     record_event(approvals->options.record, &event);
     withdraw(approvals, petition);

@@ -43,6 +43,8 @@ static const struct flag {
     {"--judge", 0, FLAG_RULE, RULE_JUDGE, 0},
     {"--notify", 0, FLAG_RULE, RULE_NOTIFY, 0},
     {"--env", 'e', FLAG_RULE, RULE_ENV, 0},
+    {"--key", 0, FLAG_RULE, RULE_KEY, 0},
+    {"--key-mode", 0, FLAG_RULE, RULE_KEY_MODE, 0},
     {"--read-only", 0, FLAG_SWITCH, offsetof(struct flags, run.read_only), 0},
     {"--strict", 0, FLAG_SWITCH, offsetof(struct flags, run.strict), 0},
     {"--forward-reads", 0, FLAG_SWITCH, offsetof(struct flags, run.forward_reads), 0},

@@ -26,6 +26,11 @@ static bool on_prepared(void *context, const char *id, struct failure *failure)
     return !hooks->prepared || hooks->prepared(hooks->context, id, failure);
 }
 
+static void on_masking(void *context, const struct mask *mask)
+{
+    ((const struct launch *)context)->writer->mask = mask;
+}
+
 static void on_started(void *context)
 {
     const struct launch *launch = context;
@@ -48,6 +53,7 @@ void launch_recorded(const struct run_options *options, struct job_writer *write
     struct launch launch = {options, writer, started, context};
     struct run_options followed = *options;
     followed.hooks.context = &launch;
+    followed.hooks.masking = on_masking;
     followed.hooks.prepared = on_prepared;
     followed.hooks.started = started || options->hooks.started ? on_started : NULL;
     followed.hooks.update = options->hooks.update ? on_update : NULL;

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "broker/egress/egress.h"
+#include "broker/keys/keyring.h"
 #include "broker/record/buffer.h"
 #include "broker/record/text.h"
 #include "broker/record/unicode.h"
@@ -40,6 +41,10 @@ static const struct group {
     {RULE_ASK, false, "ask", "any other host or path, if you approve it"},
     {RULE_NOTIFY, false, "run UNCONFINED", NULL},
     {RULE_JUDGE, false, "run UNCONFINED", NULL},
+    {RULE_KEY_MODE, false, "key handed as", NULL},
+    {RULE_KEY, false, "secret", NULL},
+    {RULE_KEY, true, "run UNCONFINED", NULL},
+    {RULE_KEY_PROVIDER, true, "run UNCONFINED", NULL},
 };
 
 struct review {
@@ -101,7 +106,8 @@ static void print_group(struct review *review, const struct group *group)
             continue;
         bool is_path = reach_is_path_grant(rule);
         AUTO_FREE char *reach = is_path ? reach_of(rule) : NULL;
-        bool outside = is_path && !(reach && path_within(reach, review->found->workspace));
+        bool outside = is_path ? !(reach && path_within(reach, review->found->workspace))
+                               : keyring_rule_runs_code(rule);
         if (outside == group->outside && (count++ < BRIEF_LINES || review->whole))
             print_grant(review, group, rule, reach);
     }

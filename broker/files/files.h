@@ -5,9 +5,14 @@
 #include "broker/files/place.h"
 #include "broker/judge/judge.h"
 
+struct keyring;
+
 struct files {
     struct judge *judge;
     int leftovers;
+    /* If set: the file to read in place of one that holds a key, or NULL. */
+    const char *(*stand_in)(const struct keyring *keys, const char *real_path);
+    const struct keyring *keys;
     /* Held shared from resolving a path to acting on it, and exclusively by whatever can change
      * where a path leads. Only the broker makes or moves names for the run. */
     pthread_rwlock_t names;

@@ -217,6 +217,9 @@ static struct answer open_once(struct files *files, const struct request *reques
     error = error_for_type(flags, place.status.st_mode);
     if (!error && is_unnamed(flags))
         return create_unnamed(files, request, &place);
+    const char *stand_in = files->stand_in ? files->stand_in(files->keys, place.path) : NULL;
+    if (!error && stand_in && wanted_access(flags) == R_OK)
+        return answer_descriptor(open(stand_in, O_RDONLY | O_CLOEXEC), flags & O_CLOEXEC);
     if (error || (error = permit_existing(files, request, &place)))
         return answer_errno(error);
 

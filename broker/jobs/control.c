@@ -60,6 +60,11 @@ static bool is_unmoved(const struct job *job, const char *role, const char *path
 
 bool job_enter(const struct job *job, struct failure *failure)
 {
+    if (job->masked)
+        return failure_set(failure,
+                           "run %s cannot be repeated: its command or its rules held the value of "
+                           "a key, which was not recorded",
+                           job->id);
     if (!is_unmoved(job, "directory", job->directory, failure) ||
         !is_unmoved(job, "workspace", job->options.workspace, failure))
         return false;

@@ -35,6 +35,7 @@ struct job_writer {
     int record;
     int output; /* of a detached run */
     uint64_t lost_bytes;
+    const struct mask *mask;
 };
 
 /* Before the launch. Makes nothing. */
@@ -67,6 +68,7 @@ struct job {
     bool missing; /* job_open() failed because there is no record */
     enum job_state state;
     bool detached;
+    bool masked; /* a key's value was taken out of the record */
     struct job_process launcher;
     const char *directory;
     struct strings command;

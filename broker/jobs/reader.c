@@ -48,6 +48,7 @@ static bool take_launch(struct job *job, json_t *line)
                     "policy", &policy) != 0)
         return false;
     job->detached = detached;
+    job->masked = json_is_true(json_object_get(line, "masked"));
     job->launcher = (struct job_process){pid, start_time};
     return strcmp(id, job->id) == 0 && pid > 0 && start_time >= 0 &&
            options_from_json(policy, &job->options, &ignored) && take_command(job, command) &&

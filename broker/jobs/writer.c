@@ -5,6 +5,7 @@
 
 #include "broker/jobs/stored.h"
 #include "broker/record/store.h"
+#include "broker/run/keys.h"
 #include "broker/run/state.h"
 #include "common/path.h"
 #include "common/scope.h"
@@ -34,10 +35,13 @@ static char *launch_line(const struct job_writer *writer, const struct run_optio
     json_t *command = json_array();
     for (char *const *word = options->command; *word; word++)
         json_array_append_new(command, options_text_to_json(*word));
-    return stored_seal(json_pack(
+    json_t *line = json_pack(
         "{si ss so so sb si sI so}", "version", JOB_FORMAT_VERSION, "run", writer->id, "command",
         command, "directory", options_text_to_json(directory), "detached", writer->detached, "pid",
-        (int)self.pid, "startTime", (json_int_t)self.start_time, "policy", policy));
+        (int)self.pid, "startTime", (json_int_t)self.start_time, "policy", policy);
+    if (writer->mask && options_mask_json(line, writer->mask))
+        json_object_set_new(line, "masked", json_true());
+    return stored_seal(line);
 }
 
 static bool create(int *fd, char *owned_path, const char *text, struct failure *failure)

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "common/scope.h"
+
 static enum presence find_presence(void *context, const char *path)
 {
     struct stat status;
@@ -26,14 +28,28 @@ struct verdict judge_decide(struct judge *judge, const struct question *question
                             : verdict;
 }
 
+/* Returns the masked copy that `*text` now points at, if it needed one. */
+static char *hide(const struct judge *judge, const char **text)
+{
+    char *masked = *text && mask_finds(judge->mask, *text) ? mask_text(judge->mask, *text) : NULL;
+    if (masked)
+        *text = masked;
+    return masked;
+}
+
 void judge_record(struct judge *judge, const struct identity *who, enum op op, const char *target,
                   const char *remedy, struct verdict verdict)
 {
     if (!judge->recording)
         return;
+    const char *program = who->program;
+    __attribute__((unused)) AUTO_FREE char *hidden_program = hide(judge, &program);
+    __attribute__((unused)) AUTO_FREE char *hidden_target = hide(judge, &target);
+    __attribute__((unused)) AUTO_FREE char *hidden_remedy = hide(judge, &remedy);
+    __attribute__((unused)) AUTO_FREE char *hidden_rule = hide(judge, &verdict.rule);
     struct event event = {
         .pid = who->pid,
-        .program = who->program,
+        .program = program,
         .op = op,
         .target = target,
         .allowed = verdict.allowed,

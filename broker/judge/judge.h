@@ -8,6 +8,7 @@
 
 #include "broker/approvals/approvals.h"
 #include "broker/caller/caller.h"
+#include "broker/mask/mask.h"
 #include "broker/policy/policy.h"
 #include "broker/record/record.h"
 
@@ -17,6 +18,7 @@ struct judge {
     const struct policy *policy;
     const struct policy *_Atomic hosts; /* if set, it answers for names and addresses instead */
     struct record *record;
+    const struct mask *mask; /* for whatever is recorded or shown; NULL without keys */
     struct owned *owned;
     struct approvals *approvals; /* NULL if the run asks nothing */
     bool strict;

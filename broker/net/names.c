@@ -222,6 +222,14 @@ struct route_taken names_route(struct net *net, const struct endpoint *endpoint)
         known.latest && allows_name(net, endpoint, known.latest) ? known.latest : NULL;
     for (const struct host_names *names = known.names; names && !name; names = names->next)
         name = allows_name(net, endpoint, names->name) ? names->name : NULL;
+    for (const struct host_names *names = known.names; names && net->interceptor.wants;
+         names = names->next) {
+        struct site site = {.endpoint.port = endpoint->port};
+        (void)snprintf(site.name, sizeof site.name, "%s", names->name);
+        if (net->interceptor.wants(net->interceptor.context, &site) &&
+            allows_name(net, endpoint, names->name))
+            name = names->name;
+    }
     if (name) {
         (void)snprintf(route.site.name, sizeof route.site.name, "%s", name);
         route.addresses = known.siblings;

@@ -88,6 +88,7 @@ struct policy {
     struct strings direct_roots;
     struct strings abstract_sockets;
     const char *all_sockets_rule;
+    const char *keys_directory;
     const char *strict_reason;
     bool has_wildcard_grant;
 

@@ -114,8 +114,18 @@ static bool add_by_kind(struct policy *policy, const struct rule *rule, struct f
 bool policy_add(struct policy *policy, const struct rule *rule, struct failure *failure)
 {
     struct failure cause;
-    return add_by_kind(policy, rule, &cause) ||
+    return rule_is_about_keys(rule->kind) || add_by_kind(policy, rule, &cause) ||
            failure_set(failure, "%s '%s': %s", rule->source, rule->value, cause.message);
+}
+
+void policy_open_keys(struct policy *policy, const char *directory)
+{
+    policy->keys_directory = policy_keep(policy, memory_copy(directory));
+}
+
+const char *policy_keys_directory(const struct policy *policy)
+{
+    return policy->keys_directory;
 }
 
 static bool check_workspace(const struct layout *layout, struct failure *failure)
@@ -203,6 +213,8 @@ struct verdict policy_decide(const struct policy *policy, const struct facts *fa
 {
     switch (question->op) {
     case OP_READ:
+        if (policy->keys_directory && path_within(question->path, policy->keys_directory))
+            return verdict_allow("the run's own keys");
         return paths_decide_read(policy, question);
     case OP_WRITE:
         return paths_decide_write(policy, facts, question);

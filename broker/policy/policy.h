@@ -46,8 +46,16 @@ enum rule_kind {
     RULE_ALLOW_GIT_CONFIG,
     RULE_PROTECT, /* as the built-in protections are */
     RULE_HIDE,    /* as postern's state is: no rule opens it */
+    RULE_KEY,     /* these three are for keys/keyring.h, and a policy passes them by */
+    RULE_KEY_MODE,
+    RULE_KEY_PROVIDER,
     RULE_KINDS
 };
+
+static inline bool rule_is_about_keys(enum rule_kind kind)
+{
+    return kind == RULE_KEY || kind == RULE_KEY_MODE || kind == RULE_KEY_PROVIDER;
+}
 
 /* Whose defaults a policy starts from. sandbox-runtime's close no credential store, drop no
  * variable, let *.name lead to a private address, and let allow-read win a tie. */
@@ -87,6 +95,8 @@ struct policy *policy_new(const char *home);
 /* Before any rule is added. */
 void policy_use_defaults(struct policy *policy, enum defaults defaults);
 bool policy_add(struct policy *policy, const struct rule *rule, struct failure *failure);
+/* The run's own directory in postern's state, which it alone may read. A real path. */
+void policy_open_keys(struct policy *policy, const char *directory);
 /* Adds the built-in rules and ends loading. */
 bool policy_seal(struct policy *policy, const struct layout *layout, struct failure *failure);
 /* Ends loading for a policy that will be asked only about hosts. */
@@ -184,6 +194,7 @@ const char *policy_strict_reason(const struct policy *policy);
 const struct strings *policy_write_roots(const struct policy *policy);
 /* The roots and devices with no deny rule beneath them, whose files the kernel may open. */
 const struct strings *policy_direct_roots(const struct policy *policy);
+const char *policy_keys_directory(const struct policy *policy); /* or NULL */
 bool policy_has_command_rules(const struct policy *policy);
 
 /* Whether a search upwards should pass by this entry, as one that anyone could have left there. A

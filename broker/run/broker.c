@@ -12,6 +12,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "broker/keys/output.h"
 #include "broker/run/start.h"
 #include "common/scope.h"
 
@@ -96,9 +97,12 @@ static void on_children(evutil_socket_t fd, short what, void *argument)
 
 static void obey(const struct broker *broker, const struct order *order)
 {
+    /* On a terminal of its own, it gets nothing that is sent to the shell's job. */
+    bool as_job = output_has_session(broker->plan->output) &&
+                  (order->from_terminal || order->signal == SIGCONT || signal_stops(order->signal));
     if (!broker->command_ended &&
         (!order->from_terminal || getpgid(broker->command.pid) != getpgid(broker->launcher)))
-        kill(broker->command.pid, order->signal);
+        kill(as_job ? -broker->command.pid : broker->command.pid, order->signal);
 }
 
 /* The launcher stops when the command does, and must not sleep through the end. */
@@ -229,6 +233,7 @@ static void see_through(struct broker *broker)
     /* The command stays in the shell's job. The broker leaves it, so as not to stop or die with it.
      */
     setpgid(0, 0);
+    output_seat(broker->plan->output, broker->command.pid);
     services_begin(&broker->services, broker->plan);
     broker->news.outcome.started = true;
     tell(broker, NEWS_STARTED, 0);

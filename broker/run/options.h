@@ -9,6 +9,7 @@
 #include "broker/policy/policy.h"
 
 struct json_t;
+struct mask;
 struct run_options;
 
 /* A file that rules came from, with the very bytes that were read. */
@@ -21,6 +22,8 @@ struct source_file {
 /* How a caller follows a run. None of this is part of its policy. */
 struct run_hooks {
     void *context;
+    /* In the launcher, once the keys are resolved. The mask lasts until the run has ended. */
+    void (*masking)(void *context, const struct mask *mask);
     /* In the launcher, once the run has an id. False refuses the launch. */
     bool (*prepared)(void *context, const char *id, struct failure *failure);
     /* In the launcher, once the command has been executed. */

@@ -30,6 +30,9 @@ static const char *const kind_names[RULE_KINDS] = {
     [RULE_ALLOW_GIT_CONFIG] = "allow-git-config",
     [RULE_PROTECT] = "protect",
     [RULE_HIDE] = "hide",
+    [RULE_KEY] = "key",
+    [RULE_KEY_MODE] = "key-mode",
+    [RULE_KEY_PROVIDER] = "key-provider",
 };
 
 static const char *const defaults_names[] = {

@@ -97,6 +97,16 @@ bool places_choose(struct places *places, const char *workspace, struct failure 
     return true;
 }
 
+bool places_choose_keys(struct places *places, const char *prefix, struct failure *failure)
+{
+    AUTO_FREE char *state = future_real_path(places->state);
+    if (!state)
+        return failure_set(failure, "cannot keep the run's keys in %s: %s", places->state,
+                           strerror(errno));
+    places->keys = memory_format("%s/%s%s", state, prefix, strrchr(places->temporary, '-') + 1);
+    return true;
+}
+
 static bool make_directories(struct places *places, const char *path)
 {
     if (mkdir(path, 0700) != 0) {
@@ -181,5 +191,6 @@ void places_free(struct places *places)
     free(places->temporary);
     free(places->cache);
     free(places->preload);
+    free(places->keys);
     strings_clear(&places->made);
 }

@@ -6,7 +6,10 @@
 
 #include "broker/egress/egress.h"
 #include "broker/files/files.h"
+#include "broker/keys/keyring.h"
+#include "broker/keys/output.h"
 #include "broker/run/canary.h"
+#include "broker/run/keys.h"
 #include "broker/run/state.h"
 #include "common/linux/abi.h"
 #include "common/path.h"
@@ -91,11 +94,13 @@ static bool load_policy(struct plan *plan, const char *directory, struct failure
     plan->policy = policy_new(places->home);
     policy_use_defaults(plan->policy, plan->options->defaults);
     if (!add_rules(plan, directory, failure) || !load_upstreams(plan, directory, failure) ||
-        !policy_seal(plan->policy, &layout, failure))
+        !plan_load_keys(plan, failure) || !policy_seal(plan->policy, &layout, failure))
         return false;
     plan->reads = plan->options->strict || policy_strict_reason(plan->policy) ? READS_STRICT
                   : plan->options->forward_reads                              ? READS_FORWARDED
                                                                               : READS_IN_ADVANCE;
+    if (plan->reads == READS_IN_ADVANCE && keyring_masks_files(plan->keys))
+        plan->reads = READS_FORWARDED;
     return true;
 }
 
@@ -106,7 +111,7 @@ static bool open_record(struct plan *plan, struct failure *failure)
         .copy_path = plan->options->log_path,
         .home = plan->places.home,
         .workspace = plan->places.workspace,
-        .command = plan->options->command,
+        .command = plan->mask ? plan->masked_command.items : plan->options->command,
         .strict = plan->reads == READS_STRICT,
         .unconfined = plan->options->unconfined,
     };
@@ -133,7 +138,8 @@ bool plan_check(struct plan *plan, struct run_outcome *outcome)
                            strerror(errno));
     return check_machine(plan, outcome) &&
            inheritance_survey(&plan->inheritance, &outcome->failure) &&
-           plan_load(plan, &outcome->failure);
+           plan_open_output(plan, &outcome->failure) && plan_load(plan, &outcome->failure) &&
+           plan_resolve_keys(plan, &outcome->failure);
 }
 
 bool plan_prepare(struct plan *plan, struct failure *failure)
@@ -151,6 +157,8 @@ bool plan_prepare(struct plan *plan, struct failure *failure)
     if (!open_record(plan, failure))
         return false;
     environment_build(plan);
+    if (!plan_deliver_keys(plan, failure))
+        return false;
     struct desk_options desk = {plan->policy, plan->places.state, plan->options->hooks.say};
     return plan->options->unconfined || desk_open(&plan->desk, &desk, failure);
 }
@@ -168,6 +176,7 @@ static void remove_leftover(const char *path, const char *origin)
 void plan_clean_up(struct plan *plan, bool started)
 {
     leftovers_visit(plan->leftovers, remove_leftover);
+    keyring_remove_files(plan->keys);
     places_remove_temporary(&plan->places);
     if (started) {
         record_prune(plan->record);
@@ -186,6 +195,9 @@ void plan_free(struct plan *plan)
     desk_close(&plan->desk);
     if (plan->record)
         record_free(plan->record);
+    output_free(plan->output);
+    keyring_free(plan->keys);
+    strings_clear(&plan->masked_command);
     backstop_free(plan->backstop);
     scope_close(&plan->leftovers);
     policy_free(plan->policy);

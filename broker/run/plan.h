@@ -27,6 +27,7 @@ struct places {
     char *temporary;
     char *cache;
     char *preload;
+    char *keys;           /* NULL unless the run has files of keys */
     int temporary_parent; /* once it has been made */
     struct strings made;  /* other directories made for this run, outermost first */
 };
@@ -40,6 +41,10 @@ struct plan {
     struct upstreams *upstreams;
     enum reads reads;
     struct backstop *backstop; /* NULL for an unconfined run */
+    struct keyring *keys;      /* these three are NULL for a run without keys */
+    struct output *output;
+    const struct mask *mask;
+    struct strings masked_command; /* if there is a mask */
     struct record *record;
     struct strings environment;
     int leftovers;
@@ -71,6 +76,7 @@ void plan_free(struct plan *plan);
 
 /* places.c */
 bool places_choose(struct places *places, const char *workspace, struct failure *failure);
+bool places_choose_keys(struct places *places, const char *prefix, struct failure *failure);
 bool places_make(struct places *places, struct failure *failure);
 void places_remove_temporary(struct places *places);
 void places_unmake(const struct places *places);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "broker/keys/injector.h"
 #include "broker/run/state.h"
 
 /* One of the three is set. */
@@ -58,6 +59,7 @@ bool services_init(struct services *services, const struct plan *plan, struct ev
     services->judge = (struct judge){
         .policy = plan->policy,
         .record = plan->record,
+        .mask = plan->mask,
         .owned = owned_new(),
         .strict = plan->reads == READS_STRICT,
         .records_reads = plan->options->forward_reads || plan->options->strict,
@@ -69,14 +71,18 @@ bool services_init(struct services *services, const struct plan *plan, struct ev
             .policy = plan->policy,
             .backstop = plan->backstop,
             .record = plan->record,
+            .mask = plan->mask,
             .home = plan->places.home,
             .configuration_home = state_variable("XDG_CONFIG_HOME"),
             .workspace = plan->places.workspace,
         });
     files_init(&services->files, &services->judge, plan->leftovers);
+    services->files.stand_in = keyring_masks_files(plan->keys) ? keyring_stand_in : NULL;
+    services->files.keys = plan->keys;
     pthread_mutex_init(&services->ipc_lock, NULL);
     struct net_options net = {
         .upstreams = plan->upstreams,
+        .interceptor = injector_new(plan->keys, &services->judge),
         .checks_server_name = plan->options->check_server_name,
         .breaker = plan->options->breaker ? &plan->options->breaker_limits : NULL,
     };
@@ -87,6 +93,7 @@ bool services_init(struct services *services, const struct plan *plan, struct ev
 void services_begin(struct services *services, const struct plan *plan)
 {
     services->judge.recording = true;
+    injector_record_keys(plan->keys, &services->judge);
     if (plan->inheritance.withheld)
         judge_record(&services->judge, &(struct identity){getppid(), "postern"}, OP_CALL,
                      "an inherited datagram socket", NULL,

@@ -77,7 +77,7 @@ const struct key keys[] = {
     ELSEWHERE("network.parentProxy.noProxy", TYPE_STRING),
     REFUSED("network.mitmProxy", TYPE_OBJECT,
             "postern cannot send only some hosts to a socket; network.upstream sends them all"),
-    REFUSED("network.tlsTerminate", TYPE_OBJECT, NO_TLS),
+    ELSEWHERE("network.tlsTerminate", TYPE_OBJECT),
     REFUSED("network.filterRequest", TYPE_OBJECT, NO_TLS),
 
     SECTION("exec"),
@@ -97,7 +97,10 @@ const struct key keys[] = {
     SECTION("git"),
     ELSEWHERE("git.safeDirectories", TYPE_STRINGS),
 
-    /* The irrelevant keys here say how to mask, and mode "mask" is refused. */
+    ELSEWHERE("keys", TYPE_OBJECT),
+    ELSEWHERE("keyProviders", TYPE_MAP),
+
+    /* The irrelevant keys here matter only with mode "mask", for which see secrets.c. */
     SECTION("credentials"),
     RULES("credentials.files", TYPE_SECTIONS, USE_CREDENTIAL, RULE_DENY_READ),
     ELSEWHERE("credentials.files.path", TYPE_STRING),
@@ -118,7 +121,7 @@ const struct key keys[] = {
     IRRELEVANT("credentials.envVars.injectHosts", TYPE_STRINGS),
     IRRELEVANT("credentials.allowPlaintextInject", TYPE_BOOLEAN),
     IRRELEVANT("credentials.sigv4", TYPE_OBJECT),
-    REFUSED("credentials.awsPairs", TYPE_LIST, "postern does not mask credentials"),
+    REFUSED("credentials.awsPairs", TYPE_LIST, "postern does not sign requests again"),
 
     IRRELEVANT("ignoreViolations", TYPE_LIST_MAP),
     IRRELEVANT("enableWeakerNestedSandbox", TYPE_BOOLEAN),

@@ -6,6 +6,7 @@
 #include "broker/settings/duration.h"
 #include "broker/settings/egress.h"
 #include "broker/settings/keys.h"
+#include "broker/settings/secrets.h"
 #include "broker/settings/settings.h"
 #include "common/path.h"
 #include "common/scope.h"
@@ -124,13 +125,10 @@ static bool add_credential(struct loader *loader, const struct key *key, const s
         return document_fail(loader->document, entry->at, "%s: an entry needs \"%s\" and \"mode\"",
                              key->path, subject_name);
     if (strcmp(node_text(mode), "mask") == 0)
-        return document_fail(loader->document, mode->at,
-                             "%s: mode \"mask\" cannot be enforced: postern does not mask "
-                             "credentials; mode \"deny\" withholds one",
-                             key->path);
+        return true; /* see secrets.c */
     if (strcmp(node_text(mode), "deny") != 0)
         return document_fail(loader->document, mode->at,
-                             "%s: unknown mode \"%s\"; did you mean \"deny\"?", key->path,
+                             "%s: unknown mode \"%s\"; did you mean \"deny\" or \"mask\"?", key->path,
                              node_text(mode));
     return (is_file ? add_path : add_name)(loader, key, subject);
 }
@@ -278,5 +276,6 @@ bool rules_from_document(struct run_options *options, const struct document *doc
 {
     struct loader loader = {options, document, name, directory, 0};
     return for_each(&loader, &(struct key){.path = ""}, &document->root, apply_member) &&
-           add_safe_directories(&loader) && egress_from_document(options, document, directory);
+           add_safe_directories(&loader) &&
+           secrets_from_document(options, document, name, directory) && egress_from_document(options, document, directory);
 }

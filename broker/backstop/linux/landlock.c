@@ -263,5 +263,7 @@ int landlock_grant_command(int fd, const struct policy *policy, int abi, bool st
         .fd = fd, .handled = command_attributes(abi).files, .policy = policy, .strict = strict};
     grant_reads(&ruleset, AT_FDCWD, "/", "/");
     grant_paths(&ruleset, policy_direct_roots(policy), FILE_RIGHTS | READ_DIR);
+    if (policy_keys_directory(policy))
+        grant_path(&ruleset, policy_keys_directory(policy), READ_FILE | READ_DIR);
     return ruleset.error;
 }
