@@ -6,8 +6,10 @@
 
 #include "broker/cli/assemble.h"
 #include "broker/cli/cli.h"
+#include "broker/cli/check_roles.h"
 #include "broker/record/text.h"
 #include "broker/run/state.h"
+#include "broker/settings/roles.h"
 #include "common/scope.h"
 
 enum {
@@ -53,6 +55,8 @@ static bool examine(struct flags *flags, struct findings *findings)
     if (strict || flags->run.strict)
         findings->strict = memory_copy(strict ? strict : "it was asked for");
     run_inspection_free(inspection);
+    if (!options_find(&flags->run, RULE_ROLE) && !roles_are_usable(&flags->run, failure))
+        return false;
     findings->options = &flags->run;
     return check_machine(failure);
 }
@@ -73,6 +77,9 @@ static void print_run(const struct findings *findings)
     AUTO_FREE char *workspace = realpath(options->workspace ? options->workspace : ".", NULL);
     print_field("workspace", workspace ? workspace : ".",
                 options->read_only ? " (writable only where a rule says so)" : " (writable)");
+    const struct rule *role = options_find(options, RULE_ROLE);
+    if (role)
+        print_field("role", role->value, "");
     if (findings->strict)
         print_field("reads", "strict: the broker performs every open, which is slower", "");
     else
@@ -115,20 +122,33 @@ static void print_rules(const struct run_options *options)
     }
 }
 
+static void print_defaults(const struct run_options *options)
+{
+    bool territory = options_find(options, RULE_READ_TERRITORY);
+    bool shuns_shared = territory || options_find(options, RULE_OWN_PRIVATE);
+    printf("\n"
+           "built in:\n"
+           "  write    a private TMPDIR and cache%s\n"
+           "  protect  git's hooks and config, .envrc, .mcp.json, postern.json and the like\n"
+           "  read     %s\n"
+           "  connect  only to the run's own listeners\n"
+           "  env      %s\n"
+           "\n",
+           shuns_shared ? "" : ", and what the run itself makes in /tmp",
+           territory ? "the system, and what the rules name"
+                     : "everything but credential stores and postern's own state",
+           options_find(options, RULE_ROLE) ? "only PATH, HOME, TERM, the locale and the like pass"
+                                            : "secret-looking variables are dropped");
+}
+
 static void print_text(const struct findings *findings)
 {
     if (!findings->options)
         return;
     print_run(findings);
     print_rules(findings->options);
-    printf("\n"
-           "built in:\n"
-           "  write    a private TMPDIR and cache, and what the run itself makes in /tmp\n"
-           "  protect  git's hooks and config, .envrc, .mcp.json, postern.json and the like\n"
-           "  read     everything but credential stores and postern's own state\n"
-           "  connect  only to the run's own listeners\n"
-           "  env      secret-looking variables are dropped\n"
-           "\n");
+    check_roles_print(findings->options);
+    print_defaults(findings->options);
     if (findings->ok)
         printf("This policy can be enforced here.\n");
 }
@@ -142,6 +162,7 @@ static void add_policy(json_t *report, const struct findings *findings)
     json_object_set_new(report, "strict", json_boolean(findings->strict));
     json_object_set_new(report, "strict_reason", options_text_to_json(findings->strict));
     json_object_set_new(report, "policy", options_to_json(findings->options, &(struct failure){0}));
+    check_roles_report(findings->options, report);
 }
 
 static void print_json(const struct findings *findings)
@@ -182,13 +203,15 @@ const struct subcommand cli_check = {
     .help = "usage: postern check [-p FILE] [--json] [run's options]\n"
             "\n"
             "Prints the workspace, each rule with its origin, the built-in defaults, and whether\n"
-            "a run would be strict. Then it tries this machine, as postern doctor does.\n"
+            "a run would be strict; also the file's roles, and where they overlap. Then it\n"
+            "tries this machine, as postern doctor does.\n"
             "Exits 0 if the policy can be enforced here. Otherwise it exits 125, with the reason\n"
             "as the last line on standard error.\n"
             "\n"
             "examples:\n"
             "  postern check\n"
             "  postern check -p ci.json --deny-read .env\n"
+            "  postern check --role web\n"
             "  postern check --json | jq -r '.policy.rules[].origin'\n",
     .main = check_main,
 };

@@ -5,6 +5,7 @@
 
 #include "broker/cli/assemble.h"
 #include "broker/cli/cli.h"
+#include "broker/policy/roles.h"
 #include "broker/record/buffer.h"
 #include "broker/record/text.h"
 #include "broker/run/state.h"
@@ -22,6 +23,7 @@ struct inquiry {
     struct verdict verdict;
     char *target;
     char *remedy; /* the value for the verdict's flag, if not the target */
+    char *owner;  /* the other roles whose territory a denied path lies in */
     struct strings notes;
 };
 
@@ -30,6 +32,7 @@ static void inquiry_clear(struct inquiry *inquiry)
     run_inspection_free(inquiry->inspection);
     free(inquiry->target);
     free(inquiry->remedy);
+    free(inquiry->owner);
     strings_clear(&inquiry->notes);
 }
 
@@ -47,6 +50,8 @@ static bool ask_path(struct inquiry *inquiry, enum op op, const char *operand)
     AUTO_FREE char *path = expand_home(operand);
     inquiry->verdict = run_inspect_question(
         inquiry->inspection, (struct question){.op = op, .path = path}, &inquiry->target);
+    if (!inquiry->verdict.allowed)
+        inquiry->owner = policy_owners(run_inspected_policy(inquiry->inspection), inquiry->target);
     return true;
 }
 
@@ -177,6 +182,8 @@ static void print_text(const struct inquiry *inquiry, const char *operation)
     AUTO_FREE char *flag = allowing_flag(inquiry);
     printf("%s: %s %s\n  rule:  %s\n", inquiry->verdict.allowed ? "allowed" : "denied", operation,
            target, rule);
+    if (inquiry->owner)
+        printf("  owner: %s\n", inquiry->owner);
     if (flag)
         printf("  allow: %s\n", flag);
     for (size_t i = 0; i < inquiry->notes.count; i++)
@@ -194,6 +201,8 @@ static void print_json(const struct inquiry *inquiry, const char *operation)
                                     inquiry->verdict.allowed ? "allow" : "deny", "rule",
                                     options_text_to_json(inquiry->verdict.rule), "allow",
                                     options_text_to_json(flag), "notes", notes);
+    if (inquiry->owner)
+        json_object_set_new(report, "owner", options_text_to_json(inquiry->owner));
     json_dumpf(report, stdout, JSON_ENSURE_ASCII);
     printf("\n");
 }
@@ -298,6 +307,7 @@ const struct subcommand cli_why = {
             "examples:\n"
             "  postern why write ~/.bashrc\n"
             "  postern why read .env -p ci.json\n"
+            "  postern why write api/main.c --role web\n"
             "  postern why connect https://example.org/ -n '*.example.org'\n"
             "  postern why connect udp://192.0.2.1:53\n"
             "  postern why exec --deny-exec 'git push' -- git -C app push\n",

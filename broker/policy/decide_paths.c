@@ -10,6 +10,8 @@ static const unsigned READ_DENIALS =
     PATH_BIT(PATH_DENY_READ) | PATH_BIT(PATH_SECRET) | PATH_BIT(PATH_CLOSED);
 static const unsigned READ_EXCEPTIONS =
     PATH_BIT(PATH_ALLOW_READ) | PATH_BIT(PATH_NOT_SECRET) | PATH_BIT(PATH_HARMLESS_DEVICE);
+static const unsigned TERRITORY =
+    PATH_BIT(PATH_ALLOW_READ) | PATH_BIT(PATH_WRITABLE) | PATH_BIT(PATH_AMBIENT);
 static const unsigned WRITE_DENIALS = PATH_BIT(PATH_DENY_READ) | PATH_BIT(PATH_SECRET) |
                                       PATH_BIT(PATH_CLOSED) | PATH_BIT(PATH_DENY_WRITE) |
                                       PATH_BIT(PATH_PROTECTED) | PATH_BIT(PATH_GUARD);
@@ -33,11 +35,34 @@ static bool is_store_opened(const struct path_match *match)
            reaches(match, PATH_NOT_SECRET, PATH_SECRET) || match->rule[PATH_HARMLESS_DEVICE];
 }
 
+/* A role's or an agent's own directories lie in postern's state, which closes them to other runs. */
+static bool is_secluded(const struct policy *policy)
+{
+    return policy->role.name || policy->role.has_agent;
+}
+
+static bool is_closed(const struct policy *policy, const struct path_match *match)
+{
+    return match->rule[PATH_CLOSED] &&
+           !(is_secluded(policy) && !reaches(match, PATH_CLOSED, PATH_PRIVATE));
+}
+
+static bool is_granted(const struct path_match *match)
+{
+    return match->rule[PATH_ALLOW_READ] || match->rule[PATH_WRITABLE];
+}
+
+static bool is_in_reach(const struct policy *policy, const struct path_match *match)
+{
+    return !policy->role.reads_territory || is_granted(match) ||
+           (match->rule[PATH_AMBIENT] && !reaches(match, PATH_FOREIGN, PATH_AMBIENT));
+}
+
 static struct verdict read_objection(const struct policy *policy, const struct path_match *match)
 {
     if (match->overflow)
         return verdict_deny("too many patterns match this path at once", NULL);
-    if (match->rule[PATH_CLOSED])
+    if (is_closed(policy, match))
         return verdict_deny(match->rule[PATH_CLOSED], NULL);
     if (reaches(match, PATH_DENY_READ, PATH_ALLOW_READ) &&
         !(policy->defaults == DEFAULTS_SRT && reaches(match, PATH_ALLOW_READ, PATH_DENY_READ)))
@@ -66,11 +91,25 @@ static struct verdict with_advice(struct verdict verdict, const struct path_matc
     return verdict;
 }
 
-struct verdict paths_decide_read(const struct policy *policy, const struct question *question)
+/* Outside its territory a role may still list the way to it, and read back a file it is saving. */
+static bool is_incidental(const struct policy *policy, const struct path_match *match,
+                          const struct facts *facts, const struct question *question)
+{
+    if (question->directory)
+        return (match->beneath & TERRITORY) && path_within(question->path, policy->role.workspace);
+    return question->passing || (ends_at(match, PATH_SCRATCH) &&
+                                 facts->presence(facts->context, question->path) == PRESENCE_OWN);
+}
+
+struct verdict paths_decide_read(const struct policy *policy, const struct facts *facts,
+                                 const struct question *question)
 {
     struct path_match match;
     tree_match(policy->paths, question->path, NULL, &match);
     struct verdict verdict = read_objection(policy, &match);
+    if (verdict.allowed && !is_in_reach(policy, &match) &&
+        !is_incidental(policy, &match, facts, question))
+        verdict = verdict_deny("outside what the role reads", "--allow-read");
     if (verdict.allowed && question->device && !question->own && !device_is_readable(&match))
         verdict = verdict_deny(match.rule[PATH_DEVICES], "--allow-read");
     return with_advice(verdict, &match);
@@ -184,6 +223,9 @@ static struct verdict write_objection(const struct policy *policy, const struct 
     if (protection(match, PATH_PROTECTED) && !match->rule[PATH_HARMLESS_DEVICE] &&
         !is_scratch(match))
         return verdict_deny(match->rule[PATH_PROTECTED], "--allow-write");
+    if (change == CHANGE_SYMLINK && match->rule[PATH_AGENT] &&
+        !reaches(match, PATH_NAMED, PATH_AGENT))
+        return verdict_deny(match->rule[PATH_AGENT], NULL);
     if (change == CHANGE_SYMLINK && match->way)
         return verdict_deny(match->way, NULL);
     if (change == CHANGE_DIRECTORY && match->fixed_way)
@@ -252,6 +294,17 @@ static struct verdict write_grant(const struct path_match *match, const struct f
     return verdict;
 }
 
+/* Any role could read it there. A semaphore holds only a count, and nobody can open a file that has
+ * no name. */
+static bool is_new_in_shared(const struct path_match *match, const struct question *question)
+{
+    return match->rule[PATH_SHARED] && match->path_depth == match->depth[PATH_SHARED] + 1 &&
+           (question->change == CHANGE_CREATE || question->change == CHANGE_SYMLINK) &&
+           !is_writable(match) && !match->rule[PATH_AGENT] &&
+           strncmp(question->path, "/dev/shm/sem.", strlen("/dev/shm/sem.")) != 0 &&
+           strcmp(path_last(question->path), "(unnamed)") != 0;
+}
+
 struct verdict paths_decide_write(const struct policy *policy, const struct facts *facts,
                                   const struct question *question)
 {
@@ -260,6 +313,8 @@ struct verdict paths_decide_write(const struct policy *policy, const struct fact
     struct verdict verdict = write_objection(policy, &match, question->change);
     if (verdict.allowed)
         verdict = write_grant(&match, facts, question);
+    if (verdict.allowed && policy->role.shuns_shared && is_new_in_shared(&match, question))
+        verdict = verdict_deny("other roles can read there; use $TMPDIR", NULL);
     return with_advice(verdict, &match);
 }
 
@@ -278,7 +333,7 @@ struct verdict paths_decide_socket(const struct policy *policy, const struct que
 
     struct path_match match;
     tree_match(policy->paths, question->path, NULL, &match);
-    if (match.rule[PATH_CLOSED])
+    if (is_closed(policy, &match))
         return verdict_deny(match.rule[PATH_CLOSED], NULL);
     if (match.rule[PATH_SOCKET] && !match.overflow)
         return verdict_allow(match.rule[PATH_SOCKET]);
@@ -318,7 +373,7 @@ static int plain_region(const struct policy *policy, const char *path)
 {
     struct path_match match;
     tree_match(policy->paths, path, NULL, &match);
-    if (match.overflow || (match.beneath & WRITE_DENIALS))
+    if (match.overflow || match.rule[PATH_AGENT] || (match.beneath & WRITE_DENIALS))
         return 0;
     if (match.rule[PATH_PRIVATE] || (match.rule[PATH_SHARED] && !is_writable(&match)))
         return 1;
@@ -339,16 +394,32 @@ static bool is_growing_root(const struct policy *policy, const char *path)
     return false;
 }
 
+/* The kinds of rule that could give something beneath a directory the other verdict. */
+static unsigned read_changes(const struct policy *policy, const struct path_match *match,
+                             bool readable)
+{
+    if (!policy->role.reads_territory)
+        return readable ? READ_DENIALS : READ_EXCEPTIONS;
+    if (!readable)
+        return READ_EXCEPTIONS | TERRITORY;
+    return READ_DENIALS | (is_granted(match) ? 0 : PATH_BIT(PATH_FOREIGN));
+}
+
+static bool leads_to_own_place(const struct policy *policy, const struct path_match *match)
+{
+    return is_secluded(policy) && (match->beneath & PATH_BIT(PATH_PRIVATE));
+}
+
 enum coverage policy_read_coverage(const struct policy *policy, const char *path, bool directory,
                                    bool device)
 {
     struct path_match match;
     tree_match(policy->paths, path, NULL, &match);
-    bool readable = read_objection(policy, &match).allowed;
+    bool readable = read_objection(policy, &match).allowed && is_in_reach(policy, &match);
     if (!directory)
         return readable && (!device || device_is_readable(&match)) ? COVERAGE_ALL : COVERAGE_NONE;
-    if (match.rule[PATH_CLOSED])
-        return COVERAGE_NONE;
+    if (is_closed(policy, &match))
+        return leads_to_own_place(policy, &match) ? COVERAGE_MIXED : COVERAGE_NONE;
 
     /* A directory of devices is granted device by device, never as a whole. */
     if (!match.rule[PATH_SHARED] && !device_is_readable(&match))
@@ -358,7 +429,7 @@ enum coverage policy_read_coverage(const struct policy *policy, const char *path
     if (match.beneath & PATH_BIT(PATH_DEVICES))
         return COVERAGE_MIXED;
 
-    unsigned changes = readable ? READ_DENIALS : READ_EXCEPTIONS;
+    unsigned changes = read_changes(policy, &match, readable);
     if (!(match.beneath & changes))
         return readable ? COVERAGE_ALL : COVERAGE_NONE;
     return (match.unbounded & changes) || is_growing_root(policy, path) ? COVERAGE_UNBOUNDED
@@ -369,5 +440,7 @@ bool policy_reads_only_named(const struct policy *policy, const char *path)
 {
     struct path_match match;
     tree_match(policy->paths, path, NULL, &match);
+    if (is_closed(policy, &match))
+        return true;
     return !policy->has_wildcard_grant && !match.rule[PATH_SHARED] && !device_is_readable(&match);
 }

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "broker/policy/roles.h"
 #include "common/path.h"
 #include "common/scope.h"
 
@@ -173,12 +174,21 @@ static bool base_may_have(const struct base *base, const char *name)
 
 static const struct base everywhere = {.path = "/"};
 
+static bool is_opened_sign_in(const struct policy *policy, const struct base *base,
+                              const char *name)
+{
+    AUTO_FREE char *path = policy->role.sign_in ? path_join(base->path, name) : NULL;
+    return path && strcmp(path, policy->role.sign_in) == 0;
+}
+
 static void insert_all(struct policy *policy, enum path_kind kind, const struct base *base,
                        const char *const *names, size_t count, const char *text)
 {
     if (kind == PATH_SECRET && policy->defaults == DEFAULTS_SRT)
         return;
     for (size_t i = 0; i < count; i++) {
+        if (is_opened_sign_in(policy, base, names[i]))
+            continue;
         if (tree_kind_denies(kind) && base_may_have(base, names[i]))
             path_insert_with_links(policy, kind, base->path, names[i], text);
         else
@@ -262,7 +272,7 @@ static void add_system(struct policy *policy, const struct layout *layout)
 }
 
 /* `path` is real already, and is made only once the launch is certain. */
-static void add_private(struct policy *policy, const char *path, const char *text)
+void policy_add_own_place(struct policy *policy, const char *path, const char *text)
 {
     static const enum path_kind kinds[] = {PATH_PRIVATE, PATH_WRITABLE, PATH_ALLOW_READ,
                                            PATH_NAMED_READ, PATH_ROOT};
@@ -277,6 +287,8 @@ void defaults_protect_project(struct policy *policy, const char *directory)
 {
     INSERT_ALL(policy, PATH_PROTECTED, &(struct base){.path = directory}, protected_in_project,
                PROTECTED);
+    if (policy->role.has_agent)
+        agents_protect_project(policy, directory);
 }
 
 void defaults_add(struct policy *policy, const struct layout *layout)
@@ -291,8 +303,8 @@ void defaults_add(struct policy *policy, const struct layout *layout)
     INSERT_ALL(policy, PATH_TOOL_CONFIG, &everywhere, protected_at_any_depth, PROTECTED);
     tree_insert(policy->paths, PATH_VENDORED, "/", "**/node_modules", "");
 
-    add_private(policy, layout->temporary, "the run's temporary directory");
-    add_private(policy, layout->cache, "the workspace's cache");
+    policy_add_own_place(policy, layout->temporary, "the run's temporary directory");
+    policy_add_own_place(policy, layout->cache, "the workspace's cache");
     path_insert_literal(policy, PATH_ALLOW_READ, "/", layout->preload, "postern's library");
     path_insert_literal(policy, PATH_CLOSED, "/", layout->state, STATE);
     /* Runs started without XDG_STATE_HOME keep theirs here. */

@@ -70,6 +70,7 @@ void policy_free(struct policy *policy)
     strings_clear(&policy->direct_roots);
     strings_clear(&policy->abstract_sockets);
     strings_clear(&policy->variables);
+    role_rules_clear(&policy->role);
     strings_clear(&policy->texts);
     free(policy);
 }
@@ -81,6 +82,8 @@ static bool add_by_kind(struct policy *policy, const struct rule *rule, struct f
         return failure_set(failure, "the value is empty");
     if (rule->kind == RULE_ENV || rule->kind == RULE_DROP_ENV)
         return variables_add(policy, rule, failure);
+    if (rule->kind >= RULE_ROLE && rule->kind <= RULE_AGENT)
+        return role_rules_add(policy, rule, failure);
 
     const char *text = policy_keep(policy, memory_format("%s %s%s%s", rule->source, rule->value,
                                                          rule->reason ? ": " : "",
@@ -177,6 +180,7 @@ bool policy_seal(struct policy *policy, const struct layout *layout, struct fail
         return false;
     repository_add(policy, layout);
     defaults_add(policy, layout);
+    role_rules_seal(policy, layout);
     forget_censuses(policy);
     if (policy->obstacle)
         return failure_set(failure, "%s", policy->obstacle);
@@ -194,7 +198,7 @@ struct verdict policy_decide(const struct policy *policy, const struct facts *fa
 {
     switch (question->op) {
     case OP_READ:
-        return paths_decide_read(policy, question);
+        return paths_decide_read(policy, facts, question);
     case OP_WRITE:
         return paths_decide_write(policy, facts, question);
     case OP_EXEC:

@@ -35,6 +35,9 @@ enum path_kind {
     PATH_HARMLESS_DEVICE,
     PATH_DOWNLOADS, /* a package manager's store, which --own-caches moves */
     PATH_QUIET,     /* programs carry on when refused here */
+    PATH_AMBIENT,   /* readable even to a role that reads only its territory */
+    PATH_FOREIGN,   /* an exception within that */
+    PATH_AGENT,     /* a coding agent's home */
 
     /* Built in, at any depth, unless the run made what they belong to. */
     PATH_GIT_CODE,    /* hooks, config and pointers in a git directory */
@@ -46,6 +49,7 @@ enum path_kind {
 };
 
 #define PATH_BIT(kind) (1U << (kind))
+_Static_assert(PATH_KINDS <= 32, "a set of kinds is one unsigned");
 
 struct tree;
 

@@ -16,6 +16,14 @@ static const char *const secret_names[] = {
     "*_JWT",        "BW_SESSION",    "OP_SESSION_*",
 };
 
+/* All that a role inherits unasked. */
+static const char *const role_names[] = {
+    "PATH", "HOME", "USER", "LOGNAME", "SHELL", "PWD", "TZ", "LANG", "LANGUAGE", "LC_*", "TERM",
+    "TERMINFO", "TERMINFO_DIRS", "COLORTERM", "NO_COLOR", "FORCE_COLOR", "COLUMNS", "LINES",
+    "EDITOR", "VISUAL", "PAGER", "CI", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME",
+    "GIT_AUTHOR_*", "GIT_COMMITTER_*", "SSL_CERT_FILE", "SSL_CERT_DIR", "TRACEPARENT", "TRACESTATE",
+};
+
 /* The patterns have a star only at either end. */
 static bool matches(const char *pattern, const char *name)
 {
@@ -26,6 +34,14 @@ static bool matches(const char *pattern, const char *name)
         return memmem(name, name_length, pattern, length);
     return length <= name_length && (open_start || pattern[length] || length == name_length) &&
            memcmp(name + (open_start ? name_length - length : 0), pattern, length) == 0;
+}
+
+static bool is_for_roles(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(role_names); i++)
+        if (matches(role_names[i], name))
+            return true;
+    return false;
 }
 
 bool variables_add(struct policy *policy, const struct rule *rule, struct failure *failure)
@@ -51,6 +67,8 @@ bool policy_passes_variable(const struct policy *policy, const char *entry)
     for (size_t i = 0; i < policy->dropped_variables.count; i++)
         if (strcmp(policy->dropped_variables.items[i], name) == 0)
             return false;
+    if (policy->role.name && !is_for_roles(name))
+        return false;
     for (char *letter = name; *letter; letter++)
         *letter = (char)toupper((unsigned char)*letter);
     for (size_t i = 0; policy->defaults == DEFAULTS_POSTERN && i < COUNT_OF(secret_names); i++)

@@ -6,6 +6,7 @@
 
 #include "broker/settings/file.h"
 #include "broker/settings/keys.h"
+#include "broker/settings/roles.h"
 #include "broker/settings/rules.h"
 #include "common/path.h"
 #include "common/scope.h"
@@ -15,7 +16,8 @@ static bool load(struct run_options *options, struct source_file source, const c
 {
     AUTO_DOCUMENT struct document document = {.name = source.path, .failure = failure};
     return document_parse(&document, source.bytes, source.size) && shape_check(&document) &&
-           rules_from_document(options, &document, origin, directory);
+           rules_from_document(options, &document, origin, directory) &&
+           roles_from_document(options, &document, origin, directory);
 }
 
 bool settings_load_bytes(struct run_options *options, const char *name, const char *bytes,

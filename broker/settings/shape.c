@@ -39,6 +39,7 @@ static const struct form forms[] = {
     [TYPE_HOSTS] = {IS_OBJECT | IS_LIST, "{\"NAME\": \"ADDRESS\"}", &string, &addresses},
     [TYPE_SECTION] = {IS_OBJECT, "an object", NULL, NULL},
     [TYPE_SECTIONS] = {IS_LIST, "a list of objects", &object, NULL},
+    [TYPE_NAMED] = {IS_OBJECT, "an object of objects", NULL, &object},
     [TYPE_OBJECT] = {IS_OBJECT, "an object", NULL, NULL},
     [TYPE_LIST] = {IS_LIST, "a list", NULL, NULL},
 };
@@ -99,7 +100,8 @@ static bool check_member(const struct document *document, const struct node *nod
     }
     if (!check_form(document, node, key->path, &forms[key->type]))
         return false;
-    for (size_t i = 0; key->type == TYPE_SECTIONS && i < node->count; i++)
+    bool has_sections = key->type == TYPE_SECTIONS || key->type == TYPE_NAMED;
+    for (size_t i = 0; has_sections && i < node->count; i++)
         if (!check_section(document, &node->children[i], key->path))
             return false;
     return key->type != TYPE_SECTION || check_section(document, node, key->path);

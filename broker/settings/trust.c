@@ -16,6 +16,7 @@
 #include "broker/run/state.h"
 #include "broker/settings/file.h"
 #include "broker/settings/reach.h"
+#include "broker/settings/roles.h"
 #include "broker/settings/settings.h"
 #include "common/path.h"
 #include "common/scope.h"
@@ -82,18 +83,25 @@ bool trust_is_usable(const struct run_options *found, struct failure *failure)
     struct inspection *inspection = run_inspect(found, failure);
     bool usable = inspection;
     run_inspection_free(inspection);
-    return usable;
+    return usable && roles_are_usable(found, failure);
 }
 
-static bool check_reach(struct run_options *found, struct rule *rule, const json_t *reaches,
-                        struct failure *failure)
+/* The file's own rules for index 0, and then each role's. */
+static const struct run_options *part_of(const struct run_options *found, size_t index)
+{
+    return index ? &found->roles[index - 1].own : found;
+}
+
+/* No move of a role's grant is harmless: the rest of the workspace is somebody else's. */
+static bool check_reach(struct run_options *found, struct rule *rule, bool of_role,
+                        const json_t *reaches, struct failure *failure)
 {
     AUTO_FREE char *then = options_text_from_json(json_object_get(reaches, rule->value));
     AUTO_FREE char *now = reach_of(rule);
     if (!now)
         return failure_set(failure, "%s '%s': cannot tell where this leads", rule->source,
                            rule->value);
-    if ((!then || strcmp(then, now) != 0) && !is_harmless_move(found, rule, now))
+    if ((!then || strcmp(then, now) != 0) && (of_role || !is_harmless_move(found, rule, now)))
         return trust_is_usable(found, failure) &&
                failure_set(failure, "%s '%s' now leads to %s, which was not trusted; " REMEDY,
                            rule->source, rule->value, now);
@@ -129,10 +137,14 @@ static bool check_record(struct run_options *found, const char *record,
     if (content->length != start + file->size ||
         memcmp(content->bytes + start, file->bytes, file->size) != 0)
         return failure_set(failure, "%s has changed since it was trusted; " REMEDY, file->path);
-    for (size_t i = 0; i < found->rule_count; i++)
-        if (reach_is_path_grant(&found->rules[i]) &&
-            !check_reach(found, &found->rules[i], json_object_get(header, "reach"), failure))
-            return false;
+    for (size_t index = 0; index <= found->role_count; index++) {
+        const struct run_options *part = part_of(found, index);
+        for (size_t i = 0; i < part->rule_count; i++)
+            if (reach_is_path_grant(&part->rules[i]) &&
+                !check_reach(found, &part->rules[i], index > 0, json_object_get(header, "reach"),
+                             failure))
+                return false;
+    }
     return true;
 }
 
@@ -162,15 +174,24 @@ static bool make_parents(const char *path)
     return errno == ENOENT && make_parents(parent) && (mkdir(parent, 0700) == 0 || errno == EEXIST);
 }
 
-static char *header_line(const struct run_options *found)
+/* A grant that has been checked counts with the place where it was seen to lead. */
+static void add_reaches(json_t *reaches, const struct run_options *part)
 {
-    json_t *reaches = json_object();
-    for (size_t i = 0; i < found->rule_count; i++) {
-        const struct rule *rule = &found->rules[i];
-        AUTO_FREE char *reach = reach_is_path_grant(rule) ? reach_of(rule) : NULL;
+    for (size_t i = 0; i < part->rule_count; i++) {
+        const struct rule *rule = &part->rules[i];
+        AUTO_FREE char *reach = !reach_is_path_grant(rule) ? NULL
+                                : rule->resolves_to        ? memory_copy(rule->resolves_to)
+                                                           : reach_of(rule);
         if (reach)
             json_object_set_new(reaches, rule->value, options_text_to_json(reach));
     }
+}
+
+static char *header_line(const struct run_options *found)
+{
+    json_t *reaches = json_object();
+    for (size_t index = 0; index <= found->role_count; index++)
+        add_reaches(reaches, part_of(found, index));
     json_auto_t *header =
         json_pack("{si so so}", "version", RECORD_VERSION, "path",
                   options_text_to_json(trust_subject(found)->path), "reach", reaches);

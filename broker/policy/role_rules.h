@@ -1,0 +1,36 @@
+/* The part of a policy that only runs with a role or an agent fill in. */
+#ifndef POSTERN_POLICY_ROLE_RULES_H
+#define POSTERN_POLICY_ROLE_RULES_H
+
+#include "broker/policy/policy.h"
+#include "broker/policy/tree.h"
+
+/* Another role's territory. It gives no verdict, and only says whom to ask. */
+struct owner {
+    const char *name;
+    struct tree *paths;
+};
+
+struct role_rules {
+    const char *name;      /* NULL for a run with no role */
+    bool reads_territory;  /* and nothing else */
+    bool shuns_shared;     /* it makes no name in /tmp, where other roles would look */
+    const char *workspace; /* real */
+    const char *home;      /* real */
+    struct owner *owners;
+    size_t owner_count;
+    struct strings expected;  /* denials that nobody is to be asked about */
+    struct strings temporary; /* likewise, with all beneath them */
+    bool has_agent;
+    const char *sign_in; /* the entry of the built-in credential stores that an agent opens */
+};
+
+/* role_rules.c */
+bool role_rules_add(struct policy *policy, const struct rule *rule, struct failure *failure);
+void role_rules_seal(struct policy *policy, const struct layout *layout);
+void role_rules_clear(struct role_rules *role);
+
+/* agents.c */
+void agents_protect_project(struct policy *policy, const char *directory);
+
+#endif

@@ -1,0 +1,35 @@
+/* The roles of a policy file: reading them, taking one for a run, and comparing them. */
+#ifndef POSTERN_SETTINGS_ROLES_H
+#define POSTERN_SETTINGS_ROLES_H
+
+#include "broker/run/options.h"
+#include "broker/settings/document.h"
+
+/* roles.c. Fills in `options->roles` from a document whose shape has been checked. */
+bool roles_from_document(struct run_options *options, const struct document *document,
+                         const char *name, const char *directory);
+/* NULL, with a suggestion, if the file has no such role. */
+const struct role *roles_find(const struct run_options *file, const char *name,
+                              struct failure *failure);
+
+/* role_select.c. Puts one of `file`'s roles in force in `options`, which hold that file's other
+ * rules and may be `file` itself. `source` says what chose the role. */
+void roles_select(struct run_options *options, const struct run_options *file,
+                  const struct role *role, const char *source);
+/* Whether `role` lists as private what another role's rule does, so that both have it. */
+bool roles_share_private(const struct role *role, const struct rule *theirs);
+/* Whether a run could start under each of the roles. */
+bool roles_are_usable(const struct run_options *file, struct failure *failure);
+
+/* overlaps.c. Two rules of different roles that cover some of the same paths. */
+struct overlap {
+    bool closed; /* the second is private, and so takes from the first; else both write */
+    const struct role *roles[2];
+    const struct rule *rules[2];
+};
+
+/* Returns how many there are, and stores the first `capacity`. */
+size_t roles_find_overlaps(const struct run_options *file, struct overlap *overlaps,
+                           size_t capacity);
+
+#endif
