@@ -93,22 +93,20 @@ static struct verdict with_advice(struct verdict verdict, const struct path_matc
 
 /* Outside its territory a role may still list the way to it, and read back a file it is saving. */
 static bool is_incidental(const struct policy *policy, const struct path_match *match,
-                          const struct facts *facts, const struct question *question)
+                          const struct question *question)
 {
     if (question->directory)
         return (match->beneath & TERRITORY) && path_within(question->path, policy->role.workspace);
-    return question->passing || (ends_at(match, PATH_SCRATCH) &&
-                                 facts->presence(facts->context, question->path) == PRESENCE_OWN);
+    return question->passing || question->own;
 }
 
-struct verdict paths_decide_read(const struct policy *policy, const struct facts *facts,
-                                 const struct question *question)
+struct verdict paths_decide_read(const struct policy *policy, const struct question *question)
 {
     struct path_match match;
     tree_match(policy->paths, question->path, NULL, &match);
     struct verdict verdict = read_objection(policy, &match);
     if (verdict.allowed && !is_in_reach(policy, &match) &&
-        !is_incidental(policy, &match, facts, question))
+        !is_incidental(policy, &match, question))
         verdict = verdict_deny("outside what the role reads", "--allow-read");
     if (verdict.allowed && question->device && !question->own && !device_is_readable(&match))
         verdict = verdict_deny(match.rule[PATH_DEVICES], "--allow-read");

@@ -193,12 +193,20 @@ bool policy_seal(struct policy *policy, const struct layout *layout, struct fail
     return true;
 }
 
+static struct verdict decide_read(const struct policy *policy, const struct facts *facts,
+                                  struct question question)
+{
+    question.own |= policy->role.reads_territory && policy_is_scratch(policy, question.path) &&
+                    facts->presence(facts->context, question.path) == PRESENCE_OWN;
+    return paths_decide_read(policy, &question);
+}
+
 struct verdict policy_decide(const struct policy *policy, const struct facts *facts,
                              const struct question *question)
 {
     switch (question->op) {
     case OP_READ:
-        return paths_decide_read(policy, facts, question);
+        return decide_read(policy, facts, *question);
     case OP_WRITE:
         return paths_decide_write(policy, facts, question);
     case OP_EXEC:
