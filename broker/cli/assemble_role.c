@@ -4,19 +4,97 @@
 #include <string.h>
 
 #include "broker/policy/agents.h"
+#include "broker/requests/queue.h"
 #include "broker/settings/roles.h"
+#include "broker/settings/settings.h"
 #include "common/path.h"
 #include "common/scope.h"
 
-bool assemble_role(struct flags *flags, struct failure *failure)
+static const struct role *take_role(struct run_options *options, const char *name,
+                                    const char *source, struct failure *failure)
+{
+    const struct role *role = roles_find(options, name, failure);
+    if (role)
+        roles_select(options, options, role, source);
+    return role;
+}
+
+/* The role to run as, or NULL. */
+static const char *route(const struct flags *flags, const struct queue_entry *entry,
+                         struct failure *failure)
+{
+    const char *file = settings_file_of(&flags->run);
+    const char *owner = entry_route(entry, failure);
+    if (entry->standing != STANDING_PENDING)
+        failure_set(failure, "it has been %s", entry_standing_name(entry->standing));
+    else if (strcmp(file ? file : "", entry->policy) != 0)
+        failure_set(failure, "it was made under %s, and this run would use %s",
+                    entry->policy[0] ? entry->policy : "a pipe", file ? file : "a pipe");
+    else if (owner && flags->role && strcmp(flags->role, owner) != 0)
+        failure_set(failure, "it goes to role %s, not %.80s", owner, flags->role);
+    else
+        return owner;
+    return NULL;
+}
+
+/* The queue says who owned the paths then. The policy must still agree. */
+static bool check_accepts(const struct run_options *options, const struct queue_entry *entry,
+                          const char *owner, struct failure *failure)
+{
+    struct inspection *inspection = run_inspect(options, failure);
+    bool accepts = inspection;
+    for (size_t i = 0; accepts && i < entry->targets.count; i++) {
+        struct question question = {.op = entry->action == ACTION_WRITE ? OP_WRITE : OP_READ,
+                                    .path = entry->targets.items[i]};
+        AUTO_FREE char *target = NULL;
+        struct verdict verdict = run_inspect_question(inspection, question, &target);
+        accepts =
+            verdict.allowed || failure_set(failure, "role %s may not %s %s either (%s)", owner,
+                                           entry_action_name(entry->action), target, verdict.rule);
+    }
+    run_inspection_free(inspection);
+    return accepts;
+}
+
+static void tell_run(struct run_options *options, const char *name, const char *value)
+{
+    AUTO_FREE char *entry = memory_format("%s=%s", name, value);
+    options_add_rule(
+        options,
+        (struct rule){.kind = RULE_ENV, .source = "--handoff", .value = entry, .directory = "/"});
+}
+
+static bool hand_off(struct flags *flags, const struct queue_entry *entry, struct failure *failure)
 {
     struct run_options *options = &flags->run;
-    if (!flags->role)
-        return true;
-    const struct role *role = roles_find(options, flags->role, failure);
-    if (role)
-        roles_select(options, options, role, "--role");
-    return role;
+    const char *owner = route(flags, entry, failure);
+    if (!owner || !take_role(options, owner, "--handoff", failure) ||
+        !check_accepts(options, entry, owner, failure))
+        return false;
+    options_add_rule(options, (struct rule){.kind = RULE_HANDOFF,
+                                            .source = "--handoff",
+                                            .value = entry->id,
+                                            .directory = "/",
+                                            .reason = entry->chain});
+    tell_run(options, "POSTERN_HANDOFF", entry->id);
+    tell_run(options, "POSTERN_HANDOFF_FROM", entry->role);
+    tell_run(options, "POSTERN_HANDOFF_DIRECTORY", entry->subject);
+    return true;
+}
+
+bool assemble_role(struct flags *flags, struct failure *failure)
+{
+    if (!flags->handoff)
+        return !flags->role || take_role(&flags->run, flags->role, "--role", failure);
+    if (run_is_nested())
+        return failure_set(failure, "already inside a postern run, which cannot hand off");
+    AUTO_QUEUE struct queue queue = QUEUE_INIT;
+    struct failure cause;
+    const struct queue_entry *entry = queue_open(&queue, QUEUE_READ, failure)
+                                          ? queue_find(&queue, flags->handoff, failure)
+                                          : NULL;
+    return entry && (hand_off(flags, entry, &cause) ||
+                     failure_set(failure, "cannot hand off %s: %s", entry->id, cause.message));
 }
 
 bool assemble_persona(struct flags *flags, bool mirrored, struct failure *failure)
@@ -28,7 +106,8 @@ bool assemble_persona(struct flags *flags, bool mirrored, struct failure *failur
                            mirrored ? "a run that mirrors a session looks for none; give -p"
                                     : "there is no postern.json here or above");
     /* A manifest or a session says exactly what is writable, so nothing is added unasked. */
-    const char *program = options->command[0] ? path_last(options->command[0]) : "";
+    const char *program =
+        options->command && options->command[0] ? path_last(options->command[0]) : "";
     if (agent_named(program) && !options_find(options, RULE_AGENT) && !flags->manifest && !mirrored)
         options_add_rule(options, (struct rule){.kind = RULE_AGENT,
                                                 .source = "the command",

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "broker/cli/assemble.h"
-#include "broker/cli/cli.h"
 #include "broker/cli/check_roles.h"
+#include "broker/cli/cli.h"
 #include "broker/record/text.h"
 #include "broker/run/state.h"
 #include "broker/settings/roles.h"

@@ -33,11 +33,11 @@ const struct agent agents[AGENT_COUNT] = {
         .kept_directories = LIST("projects", "todos", "tasks", "plans", "file-history"),
         .kept_files = LIST("history.jsonl"),
         .kept_databases = NOTHING,
-        .settings = LIST("settings.json", "settings.local.json", "keybindings.json", "CLAUDE.md",
-                         "agents", "commands", "hooks", "output-styles", "plugins", "rules",
-                         "skills", "workflows"),
+        .settings =
+            LIST("settings.json", "settings.local.json", "keybindings.json", "CLAUDE.md", "agents",
+                 "commands", "hooks", "output-styles", "plugins", "rules", "skills", "workflows"),
         .sourced = LIST("shell-snapshots", "session-env", "backups", "local", "ide", "chrome",
-                        "daemon", "jobs", "teams"),
+                        "daemon", "jobs", "teams", "projects/*/memory"),
         .sign_in_variable = "CLAUDE_SECURESTORAGE_CONFIG_DIR",
         .temporary_variable = "CLAUDE_CODE_TMPDIR",
     },
@@ -53,7 +53,7 @@ const struct agent agents[AGENT_COUNT] = {
         .kept_databases = LIST("*.sqlite", "*.sqlite-*"),
         .settings = LIST("AGENTS.md", "AGENTS.override.md", "hooks.json", ".env", "agents", "hooks",
                          "plugins", "prompts", "rules", "skills"),
-        .sourced = LIST("shell_snapshots", "tmp", ".tmp", "packages", "automations"),
+        .sourced = LIST("shell_snapshots", "tmp", ".tmp", "packages", "automations", "memories"),
         .database_variable = "CODEX_SQLITE_HOME",
     },
 };
@@ -93,6 +93,16 @@ static void allow(struct policy *policy, const char *home, const char *const *pa
         tree_insert(policy->paths, PATH_WRITABLE, home, *patterns, OWN);
 }
 
+static void protect(struct policy *policy, const struct agent_place *place, const char *home)
+{
+    tree_insert(policy->paths, PATH_AGENT, home, "",
+                "the agent would follow a symlink here outside the sandbox (built-in rule)");
+    path_insert_literal(policy, PATH_PROTECTED, "/", place->mixed, OBEYED);
+    deny(policy, PATH_PROTECTED, home, place->agent->settings, OBEYED);
+    deny(policy, PATH_PROTECTED, home, place->agent->sourced, OBEYED);
+    deny(policy, PATH_PROTECTED, home, lookalikes, OBEYED);
+}
+
 static void open_sessions(struct policy *policy, const struct agent *agent, const char *home)
 {
     tree_insert(policy->paths, PATH_SHARED, home, "", OWN);
@@ -120,8 +130,6 @@ void policy_open_agent(struct policy *policy, const struct agent_place *place, b
     if (!home)
         return;
     policy->role.has_agent = true;
-    tree_insert(policy->paths, PATH_AGENT, home, "",
-                "the agent would follow a symlink here outside the sandbox (built-in rule)");
     tree_insert(policy->paths, PATH_AMBIENT, home, "", OWN);
     strings_add(&policy->write_roots, memory_copy(home));
     open_sign_in(policy, place, home);
@@ -129,10 +137,7 @@ void policy_open_agent(struct policy *policy, const struct agent_place *place, b
         open_sessions(policy, agent, home);
 
     path_insert_literal(policy, PATH_AMBIENT, "/", place->mixed, OWN);
-    path_insert_literal(policy, PATH_PROTECTED, "/", place->mixed, OBEYED);
-    deny(policy, PATH_PROTECTED, home, agent->settings, OBEYED);
-    deny(policy, PATH_PROTECTED, home, agent->sourced, OBEYED);
-    deny(policy, PATH_PROTECTED, home, lookalikes, OBEYED);
+    protect(policy, place, home);
 }
 
 void policy_close_agent(struct policy *policy, const struct agent_place *place)
@@ -146,6 +151,7 @@ void policy_close_agent(struct policy *policy, const struct agent_place *place)
         return;
     path_insert_literal(policy, PATH_SECRET, home, place->agent->sign_in, SIGN_IN);
     deny(policy, PATH_SECRET, home, place->agent->other_secrets, SIGN_IN);
+    protect(policy, place, home);
 }
 
 void policy_close_sessions(struct policy *policy, const struct agent_place *place)

@@ -19,7 +19,7 @@ struct agent {
     const char *const *kept_files;
     const char *const *kept_databases; /* patterns */
     const char *const *settings;       /* to be read, and never written */
-    const char *const *sourced;        /* made for each session, which then runs what is there */
+    const char *const *sourced;        /* patterns: the agent writes these, and later obeys them */
 
     const char *sign_in_variable;  /* says where the sign-in is, or NULL */
     const char *database_variable; /* likewise */

@@ -35,7 +35,8 @@ static bool is_store_opened(const struct path_match *match)
            reaches(match, PATH_NOT_SECRET, PATH_SECRET) || match->rule[PATH_HARMLESS_DEVICE];
 }
 
-/* A role's or an agent's own directories lie in postern's state, which closes them to other runs. */
+/* A role's or an agent's own directories lie in postern's state, which closes them to other runs.
+ */
 static bool is_secluded(const struct policy *policy)
 {
     return policy->role.name || policy->role.has_agent;
@@ -105,8 +106,7 @@ struct verdict paths_decide_read(const struct policy *policy, const struct quest
     struct path_match match;
     tree_match(policy->paths, question->path, NULL, &match);
     struct verdict verdict = read_objection(policy, &match);
-    if (verdict.allowed && !is_in_reach(policy, &match) &&
-        !is_incidental(policy, &match, question))
+    if (verdict.allowed && !is_in_reach(policy, &match) && !is_incidental(policy, &match, question))
         verdict = verdict_deny("outside what the role reads", "--allow-read");
     if (verdict.allowed && question->device && !question->own && !device_is_readable(&match))
         verdict = verdict_deny(match.rule[PATH_DEVICES], "--allow-read");
@@ -222,7 +222,7 @@ static struct verdict write_objection(const struct policy *policy, const struct 
         !is_scratch(match))
         return verdict_deny(match->rule[PATH_PROTECTED], "--allow-write");
     if (change == CHANGE_SYMLINK && match->rule[PATH_AGENT] &&
-        !reaches(match, PATH_NAMED, PATH_AGENT))
+        !reaches(match, PATH_ROOT, PATH_AGENT))
         return verdict_deny(match->rule[PATH_AGENT], NULL);
     if (change == CHANGE_SYMLINK && match->way)
         return verdict_deny(match->way, NULL);

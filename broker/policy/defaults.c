@@ -287,7 +287,7 @@ void defaults_protect_project(struct policy *policy, const char *directory)
 {
     INSERT_ALL(policy, PATH_PROTECTED, &(struct base){.path = directory}, protected_in_project,
                PROTECTED);
-    if (policy->role.has_agent)
+    if (policy->role.name || policy->role.has_agent)
         agents_protect_project(policy, directory);
 }
 

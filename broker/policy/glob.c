@@ -3,6 +3,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "common/memory.h"
+
 /* Consumes one character and returns its bytes as a number that sorts like its code point. A byte
  * that starts no complete sequence is a character by itself. */
 static uint32_t take_character(struct component *text)
@@ -100,4 +102,16 @@ bool glob_matches(struct component pattern, struct component name)
     while (take_if(&pattern, '*'))
         continue;
     return !pattern.length;
+}
+
+char *glob_escape(const char *name)
+{
+    char *pattern = memory_new(3 * strlen(name) + 1);
+    for (char *out = pattern; *name; name++) {
+        if (strchr("*?[", *name))
+            out = stpcpy(out, (char[]){'[', *name, ']', '\0'});
+        else
+            *out++ = *name;
+    }
+    return pattern;
 }

@@ -10,5 +10,7 @@ bool glob_is_pattern(struct component component);
 bool glob_is_valid(struct component pattern);
 /* A pattern also matches its own spelling, so a rule for `app/[id]` covers that directory. */
 bool glob_matches(struct component pattern, struct component name);
+/* A pattern for exactly this name, or path. Allocated. */
+char *glob_escape(const char *name);
 
 #endif

@@ -13,24 +13,15 @@ static const char SYSTEM[] = "the system";
 
 /* The two files are often symlinks into /run. */
 static const char *const system_paths[] = {
-    "/usr",
-    "/bin",
-    "/sbin",
-    "/lib",
-    "/lib32",
-    "/lib64",
-    "/libx32",
-    "/opt",
-    "/etc",
-    "/etc/resolv.conf",
-    "/etc/localtime",
-    "/dev",
-    "/proc",
-    "/sys",
-    "/snap",
-    "/nix/store",
-    "/gnu/store",
-    "/var/cache/fontconfig",
+    "/usr",           "/bin",
+    "/sbin",          "/lib",
+    "/lib32",         "/lib64",
+    "/libx32",        "/opt",
+    "/etc",           "/etc/resolv.conf",
+    "/etc/localtime", "/dev",
+    "/proc",          "/sys",
+    "/snap",          "/nix/store",
+    "/gnu/store",     "/var/cache/fontconfig",
 };
 
 bool role_name_is_valid(const char *name)
@@ -189,6 +180,11 @@ void role_rules_clear(struct role_rules *role)
 
 /* ---- Asking ---- */
 
+const char *policy_role_workspace(const struct policy *policy)
+{
+    return policy->role.workspace;
+}
+
 /* What is private belongs to the roles that say so, whoever's territory lies around it. */
 static char *owners_by(const struct role_rules *role, const char *path, enum path_kind kind)
 {
@@ -234,19 +230,23 @@ static bool is_ever_protected(const struct path_match *match)
 {
     return match->rule[PATH_PROTECTED] || match->rule[PATH_GIT_CODE] ||
            match->rule[PATH_GIT_POINTER] || match->rule[PATH_TOOL_CONFIG] ||
-           match->rule[PATH_AGENT];
+           match->rule[PATH_GIT_WAY];
 }
 
 bool policy_may_request(const struct policy *policy, enum op op, const char *path)
 {
     const struct role_rules *role = &policy->role;
-    if (!role->name || path[0] != '/')
+    if (!role->name || path[0] != '/' || path_within(role->workspace, path) ||
+        path_within(role->home, path))
         return false;
     for (size_t i = 0; i < role->expected.count; i++)
         if (strcmp(role->expected.items[i], path) == 0)
             return false;
     struct path_match match;
     tree_match(policy->paths, path, NULL, &match);
-    return !match.rule[PATH_SYSTEM] && !(op == OP_WRITE && is_ever_protected(&match)) &&
-           !is_temporary(policy, path);
+    if (match.rule[PATH_AGENT] && !path_within(path, role->workspace))
+        return false;
+    /* ~/.ssh/config is no secret, but a grant for its directory would open the store. */
+    return !match.rule[PATH_SYSTEM] && !match.rule[PATH_SECRET] &&
+           !(op == OP_WRITE && is_ever_protected(&match)) && !is_temporary(policy, path);
 }

@@ -16,6 +16,8 @@ void policy_add_temporary(struct policy *policy, const char *path);
 
 /* ---- Asking ---- */
 
+/* The real path of the workspace, in a policy with a role. */
+const char *policy_role_workspace(const struct policy *policy);
 /* The other roles that own `path`, as "api" or "api, web". Allocated; NULL if none does. */
 char *policy_owners(const struct policy *policy, const char *path);
 /* Whether a denial of `path` that a flag would lift is also worth putting to a person. */

@@ -2,8 +2,7 @@
  * is a name that anything would read, and those left at the end of the run are removed. */
 #include "broker/policy/model.h"
 
-#include <string.h>
-
+#include "broker/policy/glob.h"
 #include "common/path.h"
 #include "common/scope.h"
 
@@ -46,22 +45,10 @@ static const char *const unrelated[] = {
     "*.tmp",
 };
 
-static char *escape(const char *name)
-{
-    char *pattern = memory_new(3 * strlen(name) + 1);
-    for (char *out = pattern; *name; name++) {
-        if (strchr("*?[", *name))
-            out = stpcpy(out, (char[]){'[', *name, ']', '\0'});
-        else
-            *out++ = *name;
-    }
-    return pattern;
-}
-
 void scratch_add(struct policy *policy, const char *file, const char *text)
 {
     AUTO_FREE char *directory = path_parent(file);
-    AUTO_FREE char *name = escape(path_last(file));
+    AUTO_FREE char *name = glob_escape(path_last(file));
     for (size_t i = 0; i < COUNT_OF(affixes); i++) {
         AUTO_FREE char *pattern = memory_format("%s%s%s", affixes[i][0], name, affixes[i][1]);
         tree_insert(policy->paths, PATH_SCRATCH, directory, pattern, text);

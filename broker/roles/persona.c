@@ -149,13 +149,12 @@ bool persona_make(const struct persona *persona, const struct policy *policy,
     if (!persona->home && !persona->agent)
         return true;
     mode_t mask = umask(077);
-    bool made = make_directory(persona->home, failure) &&
-                make_directory(persona->temporary, failure) &&
-                make_directory(persona->place.home, failure) &&
-                make_directory(persona->sessions, failure) &&
-                make_directory(persona->view, failure) &&
-                (!persona->agent ||
-                 view_fill(persona->view, &persona->place, persona->sessions, policy, failure));
+    bool made =
+        make_directory(persona->home, failure) && make_directory(persona->temporary, failure) &&
+        make_directory(persona->place.home, failure) &&
+        make_directory(persona->sessions, failure) && make_directory(persona->view, failure) &&
+        (!persona->agent ||
+         view_fill(persona->view, &persona->place, persona->sessions, policy, failure));
     umask(mask);
     return made;
 }

@@ -53,7 +53,7 @@ static size_t string_length(const char *text)
     return length + (text[length] == '"');
 }
 
-static size_t token_length(const char *text)
+size_t document_token_length(const char *text)
 {
     if (!*text)
         return 0;
@@ -77,11 +77,12 @@ static bool next_token(struct token *token)
     for (end += strspn(end, " \t\r\n"); token->start < end; token->start++) {
         const char *byte = token->start;
         if (*byte == '\n' || (*byte == '\r' && byte[1] != '\n'))
-            token->at = (struct position){token->at.line + 1, 1};
+            token->at = (struct position){token->at.line + 1, 1, token->at.offset};
         else if ((*byte & 0xc0) != 0x80)
             token->at.column++;
+        token->at.offset++;
     }
-    token->length = token_length(token->start);
+    token->length = document_token_length(token->start);
     return token->length > 0;
 }
 
@@ -107,7 +108,7 @@ static bool scan_text(const struct document *document, struct scan *scan)
 {
     const char *comma = NULL; /* the last token, if that was a comma after a value */
     char last = ',';
-    struct token token = {scan->text, 0, {1, 1}};
+    struct token token = {scan->text, 0, {1, 1, 0}};
     while (next_token(&token)) {
         if (is_comment(token.start)) {
             if (token.start[1] == '*' && token.length == 2)
@@ -151,7 +152,7 @@ static bool fail_syntax(const struct document *document, const char *text,
     const char *end = text + error->position;
     if (json_error_code(error) == json_error_invalid_utf8)
         end++;
-    struct token token = {text, 0, {1, 1}};
+    struct token token = {text, 0, {1, 1, 0}};
     while (next_token(&token) && token.start + token.length < end)
         continue;
     if (json_error_code(error) == json_error_duplicate_key)
@@ -202,7 +203,7 @@ bool document_parse(struct document *document, const char *bytes, size_t size)
     if (!scan_text(document, &scan))
         return false;
     if (!scan.marks)
-        return document_fail(document, (struct position){1, 1},
+        return document_fail(document, (struct position){1, 1, 0},
                              "there is no policy here; the smallest one is {}");
 
     json_error_t error;

@@ -4,6 +4,7 @@
 
 #include <jansson.h>
 
+#include "broker/record/buffer.h"
 #include "common/failure.h"
 
 #define AUTO_DOCUMENT __attribute__((cleanup(document_clear)))
@@ -12,6 +13,7 @@
 struct position {
     unsigned line;
     unsigned column;
+    size_t offset; /* in bytes from 0, in the text as UTF-8 */
 };
 
 struct node {
@@ -35,6 +37,9 @@ void document_clear(struct document *document);
 bool document_fail(const struct document *document, struct position at, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* The length of the string, comment, word or punctuation that `text` starts with. */
+size_t document_token_length(const char *text);
+
 /* NULL if there is none. */
 const struct node *node_member(const struct node *object, const char *name);
 /* NULL unless the node is a string. */
@@ -42,5 +47,7 @@ const char *node_text(const struct node *node);
 
 /* UTF-8 with no byte order mark, from UTF-8 or UTF-16. Allocated; NULL if it is not text. */
 char *encoding_to_utf8(const char *bytes, size_t size);
+/* The reverse: adds `text` in the encoding of `bytes`, with its byte order mark if it has one. */
+void encoding_as_before(struct buffer *out, const char *text, const char *bytes, size_t size);
 
 #endif

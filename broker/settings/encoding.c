@@ -4,7 +4,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "broker/record/buffer.h"
+#include "broker/record/unicode.h"
 #include "common/memory.h"
 
 static void add_character(struct buffer *out, uint32_t code)
@@ -43,15 +43,52 @@ static char *from_utf16(const unsigned char *bytes, size_t size, bool big_endian
     return buffer_take(&out);
 }
 
+struct encoding {
+    bool wide;
+    bool big_endian;
+    size_t mark; /* its length */
+};
+
+/* With no mark, the first character gives it away: JSON starts with an ASCII one. */
+static struct encoding detect(const char *bytes, size_t size)
+{
+    if (size >= 2 && (memcmp(bytes, "\xfe\xff", 2) == 0 || !bytes[0]))
+        return (struct encoding){true, true, bytes[0] ? 2 : 0};
+    if (size >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || !bytes[1]))
+        return (struct encoding){true, false, bytes[1] ? 2 : 0};
+    return (struct encoding){.mark = size >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0};
+}
+
 char *encoding_to_utf8(const char *bytes, size_t size)
 {
-    /* With no mark, the first character gives it away: JSON starts with an ASCII one. */
-    if (size >= 2 && (memcmp(bytes, "\xfe\xff", 2) == 0 || !bytes[0]))
-        return from_utf16((const unsigned char *)bytes, size, true);
-    if (size >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || !bytes[1]))
-        return from_utf16((const unsigned char *)bytes, size, false);
+    struct encoding encoding = detect(bytes, size);
+    if (encoding.wide)
+        return from_utf16((const unsigned char *)bytes, size, encoding.big_endian);
     if (memchr(bytes, '\0', size))
         return NULL;
-    size_t mark = size >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    return memory_copy_part(bytes + mark, size - mark);
+    return memory_copy_part(bytes + encoding.mark, size - encoding.mark);
+}
+
+static void add_unit(struct buffer *out, uint32_t unit, bool big_endian)
+{
+    char bytes[2];
+    bytes[!big_endian] = (char)(unit >> 8);
+    bytes[big_endian] = (char)(unit & 0xff);
+    buffer_add_bytes(out, bytes, sizeof bytes);
+}
+
+void encoding_as_before(struct buffer *out, const char *text, const char *bytes, size_t size)
+{
+    struct encoding encoding = detect(bytes, size);
+    buffer_add_bytes(out, bytes, encoding.mark);
+    if (!encoding.wide)
+        buffer_add(out, text);
+    while (encoding.wide && *text) {
+        struct character character = unicode_read(text);
+        uint32_t code = character.code;
+        if (code > 0xffff)
+            add_unit(out, 0xd800 | (code - 0x10000) >> 10, encoding.big_endian);
+        add_unit(out, code > 0xffff ? 0xdc00 | (code & 0x3ff) : code, encoding.big_endian);
+        text += character.size;
+    }
 }

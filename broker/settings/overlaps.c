@@ -132,7 +132,7 @@ static bool covers(const struct outline *outer, const struct outline *inner)
 }
 
 static bool never_writes(const struct outlines *all, const struct role *role,
- const struct outline *inner)
+                         const struct outline *inner)
 {
     for (const struct outline *outer = all->items; outer < all->items + all->count; outer++)
         if (outer->role == role && outer->rule->kind == RULE_DENY_WRITE && covers(outer, inner))
@@ -145,8 +145,7 @@ static bool both_write(const struct outlines *all, const struct outline *left,
 {
     return left->role < right->role && left->rule->kind == RULE_ALLOW_WRITE &&
            right->rule->kind == RULE_ALLOW_WRITE && meet(left, right) &&
-           !never_writes(all, left->role, right) &&
-           !never_writes(all, right->role, left);
+           !never_writes(all, left->role, right) && !never_writes(all, right->role, left);
 }
 
 /* A private path deep inside another role's grant is what `private` is for. One that takes the
@@ -187,8 +186,8 @@ size_t roles_find_overlaps(const struct run_options *file, struct overlap *overl
             const struct outline *right = &all.items[j];
             bool closed = is_closed_by(left, right);
             if ((closed || both_write(&all, left, right)) && count++ < capacity)
-                overlaps[count - 1] = (struct overlap){
-                    closed, {left->role, right->role}, {left->rule, right->rule}};
+                overlaps[count - 1] =
+                    (struct overlap){closed, {left->role, right->role}, {left->rule, right->rule}};
         }
     }
     return count;

@@ -50,10 +50,9 @@ void roles_select(struct run_options *options, const struct run_options *file,
                   const struct role *role, const char *source)
 {
     withdraw_writes(options);
-    options_add_rule(options, (struct rule){.kind = RULE_ROLE,
-                                            .source = source,
-                                            .value = role->name,
-                                            .directory = "/"});
+    options_add_rule(
+        options,
+        (struct rule){.kind = RULE_ROLE, .source = source, .value = role->name, .directory = "/"});
     for (size_t i = 0; i < role->own.rule_count; i++)
         options_add_rule(options, role->own.rules[i]);
     for (size_t i = 0; i < file->role_count; i++)

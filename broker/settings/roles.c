@@ -41,11 +41,10 @@ static bool add(struct loader *loader, enum rule_kind kind, const struct node *n
         return refuse(loader, node, "the value is empty");
     AUTO_FREE char *origin = memory_format("%s:%u:%u: roles.%s.%s", loader->name, node->at.line,
                                            node->at.column, loader->role->name, loader->key);
-    options_add_rule(&loader->role->own,
-                     (struct rule){.kind = kind,
-                                   .source = origin,
-                                   .value = value,
-                                   .directory = loader->directory});
+    options_add_rule(&loader->role->own, (struct rule){.kind = kind,
+                                                       .source = origin,
+                                                       .value = value,
+                                                       .directory = loader->directory});
     return true;
 }
 
@@ -85,10 +84,10 @@ static const struct list {
     enum rule_kind kind;
     bool (*add)(struct loader *loader, enum rule_kind kind, const struct node *node);
 } lists[] = {
-    {"writes", RULE_ALLOW_WRITE, add_path},  {"neverWrites", RULE_DENY_WRITE, add_path},
-    {"private", RULE_OWN_PRIVATE, add_path}, {"reads", RULE_ALLOW_READ, add_path},
+    {"writes", RULE_ALLOW_WRITE, add_path},   {"neverWrites", RULE_DENY_WRITE, add_path},
+    {"private", RULE_OWN_PRIVATE, add_path},  {"reads", RULE_ALLOW_READ, add_path},
     {"toolchain", RULE_ALLOW_READ, add_path}, {"hosts", RULE_ALLOW_HOST, add_value},
-    {"env", RULE_ENV, add_variable},         {"keys", RULE_KINDS, add_key},
+    {"env", RULE_ENV, add_variable},          {"keys", RULE_KINDS, add_key},
 };
 
 static bool set_reading(struct loader *loader, const struct node *node)

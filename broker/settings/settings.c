@@ -11,6 +11,8 @@
 #include "common/path.h"
 #include "common/scope.h"
 
+static const char OWN_FILE[] = "the policy file";
+
 static bool load(struct run_options *options, struct source_file source, const char *origin,
                  const char *directory, struct failure *failure)
 {
@@ -68,7 +70,7 @@ static bool load_open_file(struct run_options *options, int fd, const char *path
     options_add_source(options, source);
     if (has_name)
         options_add_rule(options, (struct rule){.kind = RULE_PROTECT,
-                                                .source = "the policy file",
+                                                .source = OWN_FILE,
                                                 .value = name,
                                                 .directory = base,
                                                 .literal = true});
@@ -94,6 +96,15 @@ bool settings_load_found(struct run_options *options, const char *path, struct f
         return fail_to_read(path, failure);
     options->workspace = options_keep(options, path_parent(path));
     return load_open_file(options, fd, path, options->workspace, failure);
+}
+
+const char *settings_file_of(const struct run_options *options)
+{
+    for (size_t i = 0; i < options->rule_count; i++)
+        if (options->rules[i].kind == RULE_PROTECT &&
+            strcmp(options->rules[i].source, OWN_FILE) == 0)
+            return options->rules[i].value;
+    return NULL;
 }
 
 bool settings_discover(char **found, struct failure *failure)

@@ -32,6 +32,9 @@ bool settings_load_file(struct run_options *options, const char *path, const cha
 bool settings_load_bytes(struct run_options *options, const char *name, const char *bytes,
                          size_t size, const char *directory, struct failure *failure);
 
+/* The file that the rules came from, also for options that were stored. NULL if there is none. */
+const char *settings_file_of(const struct run_options *options);
+
 /* Stores the nearest postern.json in or above the current directory (allocated), or NULL. */
 bool settings_discover(char **found, struct failure *failure);
 /* As settings_load_file(), for a regular file in a real directory, which becomes the workspace.

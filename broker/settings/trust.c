@@ -3,6 +3,9 @@
  * says which path it is for.
  *
  *     {"version": 1, "path": "/src/app/postern.json", "reach": {"build": "/src/app/build"}}
+ *
+ * HASH.prior is the record from before the latest `postern grant`, which a run that was starting
+ * just then still needs. It allows less.
  */
 #include "broker/settings/trust.h"
 
@@ -40,6 +43,11 @@ static char *record_path(const char *path, struct failure *failure)
         hash = (hash ^ (unsigned char)*byte) * 0x100000001b3;
     AUTO_FREE char *state = state_directory(failure);
     return state ? memory_format("%s/trust/%016" PRIx64, state, hash) : NULL;
+}
+
+static char *prior_path(const char *record)
+{
+    return memory_format("%s.prior", record);
 }
 
 /* ---- Checking ---- */
@@ -148,12 +156,9 @@ static bool check_record(struct run_options *found, const char *record,
     return true;
 }
 
-bool trust_check(struct run_options *found, struct failure *failure)
+static bool check_against(struct run_options *found, const char *record, struct failure *failure)
 {
     const char *path = trust_subject(found)->path;
-    AUTO_FREE char *record = record_path(path, failure);
-    if (!record)
-        return false;
     AUTO_BUFFER struct buffer content = {0};
     AUTO_FD int fd = open(record, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0 && errno == ENOENT)
@@ -162,6 +167,17 @@ bool trust_check(struct run_options *found, struct failure *failure)
         return failure_set(failure, "cannot tell whether %s is trusted: %s: %s", path, record,
                            strerror(errno));
     return check_record(found, record, &content, failure);
+}
+
+bool trust_check(struct run_options *found, struct failure *failure)
+{
+    AUTO_FREE char *record = record_path(trust_subject(found)->path, failure);
+    if (!record)
+        return false;
+    if (check_against(found, record, failure))
+        return true;
+    AUTO_FREE char *prior = prior_path(record);
+    return access(record, F_OK) == 0 && check_against(found, prior, &(struct failure){0});
 }
 
 /* ---- Granting and revoking ---- */
@@ -198,12 +214,10 @@ static char *header_line(const struct run_options *found)
     return json_dumps(header, 0);
 }
 
-bool trust_grant(const struct run_options *found, struct failure *failure)
+static bool write_record(const struct run_options *found, const char *record,
+                         struct failure *failure)
 {
     const struct source_file *file = trust_subject(found);
-    AUTO_FREE char *record = record_path(file->path, failure);
-    if (!record)
-        return false;
     AUTO_FREE char *header = header_line(found);
     if (!header)
         return failure_set(failure, "out of memory");
@@ -214,10 +228,40 @@ bool trust_grant(const struct run_options *found, struct failure *failure)
            failure_set(failure, "cannot write %s: %s", record, strerror(errno));
 }
 
+static bool forget_prior(const char *record, struct failure *failure)
+{
+    AUTO_FREE char *prior = prior_path(record);
+    return unlink(prior) == 0 || errno == ENOENT || errno == ENOTDIR ||
+           failure_set(failure, "cannot remove %s: %s", prior, strerror(errno));
+}
+
+bool trust_grant(const struct run_options *found, struct failure *failure)
+{
+    AUTO_FREE char *record = record_path(trust_subject(found)->path, failure);
+    return record && forget_prior(record, failure) && write_record(found, record, failure);
+}
+
+bool trust_carry_over(const struct run_options *before, const struct run_options *after,
+                      bool (*replace)(const struct run_options *before,
+                                      const struct run_options *after, struct failure *failure),
+                      struct failure *failure)
+{
+    AUTO_FREE char *record = record_path(trust_subject(before)->path, failure);
+    if (!record)
+        return false;
+    AUTO_FREE char *prior = prior_path(record);
+    if (!write_record(before, prior, failure))
+        return false;
+    if (write_record(after, record, failure) && replace(before, after, failure))
+        return true;
+    (void)rename(prior, record);
+    return false;
+}
+
 bool trust_revoke(const char *path, bool *was_trusted, struct failure *failure)
 {
     AUTO_FREE char *record = record_path(path, failure);
-    if (!record)
+    if (!record || !forget_prior(record, failure))
         return false;
     *was_trusted = unlink(record) == 0;
     return *was_trusted || errno == ENOENT ||

@@ -16,6 +16,13 @@ bool trust_check(struct run_options *found, struct failure *failure);
 /* Whether a run could use the file at all, so that trusting it would be of any help. */
 bool trust_is_usable(const struct run_options *found, struct failure *failure);
 bool trust_grant(const struct run_options *found, struct failure *failure);
+/* Moves trust from `before`, which has just passed trust_check(), to `after`, which differs only by
+ * grants that a person chose. `replace` changes the file itself; both contents are trusted while it
+ * does, so no run is refused meanwhile. */
+bool trust_carry_over(const struct run_options *before, const struct run_options *after,
+                      bool (*replace)(const struct run_options *before,
+                                      const struct run_options *after, struct failure *failure),
+                      struct failure *failure);
 /* `path` is absolute, in a real directory, and need not exist. */
 bool trust_revoke(const char *path, bool *was_trusted, struct failure *failure);
 

@@ -1,0 +1,112 @@
+/* postern grant: writing a request into its policy file. */
+#include "broker/requests/grant.h"
+
+#include <string.h>
+
+#include "broker/cli/one_request.h"
+#include "broker/record/text.h"
+#include "broker/settings/settings.h"
+#include "common/path.h"
+#include "common/scope.h"
+
+static void print_notes(const struct queue_entry *entry, const struct grant *grant, bool only_files)
+{
+    if (!grant->whole && !only_files)
+        printf("Only the files were granted: their directory holds the project or your home.\n");
+    if (!grant->whole && entry->more_targets)
+        printf("The request had more files than it could list; those will be asked for again.\n");
+    for (size_t i = 0; entry->action == ACTION_WRITE && i < entry->owners.count; i++) {
+        AUTO_FREE char *owner = text_printable(entry->owners.items[i]);
+        if (owner[0]) {
+            printf("This overlaps the territory of %s.\n", owner);
+            break;
+        }
+    }
+    if (!grant->trusted && strcmp(path_last(entry->policy), SETTINGS_FILE_NAME) == 0)
+        printf("The file was not trusted, and still is not; see postern trust --show.\n");
+}
+
+static void print_text(const struct queue_entry *entry, const struct grant *grant, bool only_files)
+{
+    AUTO_FREE char *policy = text_printable(entry->policy);
+    printf("%s: roles.%s.%s %s:\n", policy, entry->role, grant->key,
+           grant->changed ? "now has" : "already had");
+    for (size_t i = 0; i < grant->values.count; i++) {
+        AUTO_FREE char *value = text_shell_word(grant->values.items[i]);
+        printf("  %s\n", value);
+    }
+    print_notes(entry, grant, only_files);
+    printf("It applies from the role's next run.\n");
+}
+
+static void print_json(const struct queue_entry *entry, const struct grant *grant)
+{
+    json_auto_t *report = one_request_to_json(entry);
+    json_t *values = json_array();
+    for (size_t i = 0; i < grant->values.count; i++)
+        json_array_append_new(values, options_text_to_json(grant->values.items[i]));
+    json_object_set_new(report, "key", json_string(grant->key));
+    json_object_set_new(report, "granted", values);
+    json_object_set_new(report, "trusted", json_boolean(grant->trusted));
+    one_request_print_json(report);
+}
+
+static int grant_entry(struct queue *queue, struct queue_entry *entry, bool only_files, bool json)
+{
+    __attribute__((cleanup(grant_clear))) struct grant grant = {0};
+    struct failure failure;
+    if (!grant_apply(entry, only_files, &grant, &failure))
+        return cli_refuse("cannot grant %s: %s", entry->id, failure.message);
+    entry->whole = grant.whole;
+    queue_settle(entry, STANDING_GRANTED);
+    if (!queue_save(queue, &failure))
+        return cli_refuse("%s has the grant, but the request stays listed: %s", entry->policy,
+                          failure.message);
+    if (json)
+        print_json(entry, &grant);
+    else
+        print_text(entry, &grant, only_files);
+    return 0;
+}
+
+static int grant_main(int argc, char **argv)
+{
+    (void)argc;
+    bool only_files = false;
+    bool json = false;
+    const struct job_switch switches[] = {
+        {"--file", NULL, &only_files}, {"--json", NULL, &json}, {0}};
+    const char *id = NULL;
+    int status;
+    if (!one_job_parse(&cli_grant, argv, switches, &id, &status))
+        return status;
+    AUTO_QUEUE struct queue queue = QUEUE_INIT;
+    struct queue_entry *entry = one_request_open(&cli_grant, id, &queue);
+    if (!entry)
+        return STATUS_REFUSED;
+    status = entry->standing == STANDING_GRANTED
+                 ? cli_refuse("request %s has been granted already", id)
+                 : grant_entry(&queue, entry, only_files, json);
+    queue_close(&queue);
+    return cli_finish(status);
+}
+
+const struct subcommand cli_grant = {
+    .name = "grant",
+    .purpose = "give a role what it asked for, in the policy file",
+    .help = "usage: postern grant ID [--file] [--json]\n"
+            "\n"
+            "Adds the request's directory or host to the role's writes, reads or hosts. The\n"
+            "policy file keeps its comments and layout, and stays trusted if it was. The grant\n"
+            "applies from the next run.\n"
+            "\n"
+            "options:\n"
+            "      --file  grant only the files that were denied, and not their directory\n"
+            "      --json  report as one JSON object\n"
+            "  -h, --help  show this help\n"
+            "\n"
+            "examples:\n"
+            "  postern grant 3fa9c210\n"
+            "  postern grant 3fa9c210 --file\n",
+    .main = grant_main,
+};

@@ -1,0 +1,16 @@
+/* What the subcommands about requests share. */
+#ifndef POSTERN_CLI_ONE_REQUEST_H
+#define POSTERN_CLI_ONE_REQUEST_H
+
+#include "broker/cli/one_job.h"
+#include "broker/requests/queue.h"
+
+/* Opens the queue for a change, and finds `id`, which may be NULL. Prints its refusal. */
+struct queue_entry *one_request_open(const struct subcommand *subcommand, const char *id,
+                                     struct queue *queue);
+/* The request as `postern requests --json` reports it. */
+json_t *one_request_to_json(const struct queue_entry *entry);
+/* One line on stdout. */
+void one_request_print_json(const json_t *report);
+
+#endif

@@ -1,0 +1,130 @@
+/* postern requests: what roles were denied, and wait for a person about. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "broker/cli/one_request.h"
+#include "broker/record/text.h"
+#include "broker/run/state.h"
+#include "common/path.h"
+#include "common/scope.h"
+
+/* Every file that `grant --file` would add is shown, each as one quoted word. */
+static void print_targets(const struct queue_entry *entry)
+{
+    for (size_t i = 0; i < entry->targets.count; i++) {
+        const char *target = entry->targets.items[i];
+        AUTO_FREE char *name =
+            text_shell_word(strcmp(target, entry->subject) == 0 ? "." : path_last(target));
+        printf("%s%s", i ? " " : "      files:  ", name);
+    }
+    if (entry->targets.count)
+        printf("%s\n", entry->more_targets ? " (and more)" : "");
+}
+
+static void print_route(const struct queue_entry *entry, const char *id)
+{
+    struct failure why;
+    const char *owner = entry_route(entry, &why);
+    AUTO_FREE char *shown = text_printable(owner ? owner : why.message);
+    if (entry->standing != STANDING_PENDING)
+        printf("      state:  %s\n", entry_standing_name(entry->standing));
+    else if (owner)
+        printf("      for:    %s; postern run --handoff %s -- COMMAND\n", shown, id);
+    else
+        printf("      for:    you, since %s\n", shown);
+}
+
+static void print_entry(const struct queue_entry *entry, const char *home)
+{
+    AUTO_FREE char *id = text_printable(entry->id);
+    const char *rest = text_after_home(entry->subject, home);
+    AUTO_FREE char *subject = text_shell_word(rest && *rest ? rest + 1 : entry->subject);
+    AUTO_FREE char *program = text_shell_word(entry->program);
+    printf("  %s  %s  %s %s%s  x%" PRIu64 "  %s\n", id, entry->role,
+           entry_action_name(entry->action), rest && *rest ? "~/" : "", subject, entry->count,
+           program);
+    print_targets(entry);
+    print_route(entry, id);
+}
+
+static bool is_listed(const struct queue_entry *entry, bool all)
+{
+    return all || entry->standing == STANDING_PENDING;
+}
+
+/* Grouped under the policy file that a grant would edit. */
+static void print_text(const struct queue *queue, bool all)
+{
+    AUTO_FREE char *home = state_home();
+    AUTO_FREE bool *printed = memory_new(queue->count + 1);
+    bool any = false;
+    for (size_t first = 0; first < queue->count; first++) {
+        const char *policy = queue->entries[first].policy;
+        if (printed[first] || !is_listed(&queue->entries[first], all))
+            continue;
+        AUTO_FREE char *title = text_path(policy[0] ? policy : "a policy from a pipe", home);
+        printf("%s%s\n", any ? "\n" : "", title);
+        any = true;
+        for (size_t i = first; i < queue->count; i++) {
+            if (is_listed(&queue->entries[i], all) &&
+                strcmp(queue->entries[i].policy, policy) == 0) {
+                print_entry(&queue->entries[i], home);
+                printed[i] = true;
+            }
+        }
+    }
+    if (!any)
+        printf("No request is waiting.\n");
+}
+
+static void print_json(const struct queue *queue, bool all)
+{
+    for (size_t i = 0; i < queue->count; i++) {
+        if (!is_listed(&queue->entries[i], all))
+            continue;
+        json_auto_t *report = one_request_to_json(&queue->entries[i]);
+        one_request_print_json(report);
+    }
+}
+
+static int requests_main(int argc, char **argv)
+{
+    (void)argc;
+    bool all = false;
+    bool json = false;
+    const struct job_switch switches[] = {{"--all", "-a", &all}, {"--json", NULL, &json}, {0}};
+    const char *extra = NULL;
+    int status;
+    if (!one_job_parse(&cli_requests, argv, switches, &extra, &status))
+        return status;
+    if (extra)
+        return cli_refuse("unexpected argument '%s'; see postern requests --help", extra);
+    if (!one_job_is_outside(&cli_requests))
+        return STATUS_REFUSED;
+    AUTO_QUEUE struct queue queue = QUEUE_INIT;
+    struct failure failure;
+    if (!queue_open(&queue, QUEUE_READ, &failure))
+        return cli_refuse("%s", failure.message);
+    (json ? print_json : print_text)(&queue, all);
+    return cli_finish(0);
+}
+
+const struct subcommand cli_requests = {
+    .name = "requests",
+    .purpose = "list what roles were denied, and have asked for",
+    .help = "usage: postern requests [--all] [--json]\n"
+            "\n"
+            "Lists the requests that wait for a decision, from all your projects. A run with a\n"
+            "role queues one for each directory or host that it is denied. Answer it with\n"
+            "postern grant, postern decline, or postern run --handoff.\n"
+            "\n"
+            "options:\n"
+            "  -a, --all   also those that were granted, declined or handed off\n"
+            "      --json  print one JSON object a line\n"
+            "  -h, --help  show this help\n"
+            "\n"
+            "examples:\n"
+            "  postern requests\n"
+            "  postern requests --json | jq -r 'select(.handoff == \"api\") | .id'\n",
+    .main = requests_main,
+};

@@ -1,0 +1,51 @@
+/* The queue of requests: STATE/requests.json, one for all of a user's projects.
+ *
+ * It is replaced whole, so a reader needs no lock. Whoever changes it holds STATE/requests.lock
+ * from reading it to replacing it.
+ */
+#ifndef POSTERN_REQUESTS_QUEUE_H
+#define POSTERN_REQUESTS_QUEUE_H
+
+#include "broker/requests/entry.h"
+
+enum {
+    QUEUE_VERSION = 1,
+    QUEUE_PENDING_MAX = 1000, /* for each role of each policy */
+    QUEUE_SETTLED_MAX = 1000,
+};
+
+struct queue {
+    char *state;
+    int lock;
+    struct queue_entry *entries; /* oldest first */
+    size_t count;
+};
+
+#define AUTO_QUEUE __attribute__((cleanup(queue_close)))
+#define QUEUE_INIT \
+    {              \
+        .lock = -1 \
+    }
+
+enum queue_access {
+    QUEUE_READ,
+    QUEUE_CHANGE,
+    QUEUE_CHANGE_IF_FREE, /* fails rather than wait for the lock */
+};
+
+/* A queue that does not exist yet is empty. */
+bool queue_open(struct queue *queue, enum queue_access access, struct failure *failure);
+bool queue_save(struct queue *queue, struct failure *failure);
+void queue_close(struct queue *queue);
+
+struct queue_entry *queue_find(const struct queue *queue, const char *id, struct failure *failure);
+
+/* Enters the denials of a run that began at `begun_us`. Returns the request, which stays valid
+ * until the next call, or NULL if the role has too many. `added` says whether it was not waiting
+ * before, and is now. */
+const struct queue_entry *queue_ask(struct queue *queue, const struct queue_entry *asked,
+                                    int64_t begun_us, bool *added);
+void queue_settle(struct queue_entry *entry, enum standing standing);
+int64_t queue_now_us(void);
+
+#endif
