@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <sys/resource.h>
 
+#include "broker/approvals/approvals.h"
 #include "broker/record/record.h"
 #include "broker/run/run.h"
 
@@ -36,11 +37,13 @@ struct plan {
     struct inheritance inheritance;
     struct places places;
     struct policy *policy;
+    struct upstreams *upstreams;
     enum reads reads;
     struct backstop *backstop; /* NULL for an unconfined run */
     struct record *record;
     struct strings environment;
     int leftovers;
+    struct desk_handle desk;
 
     /* As postern found them, for the command. */
     sigset_t signal_mask;

@@ -4,6 +4,7 @@
 
 #include "broker/record/buffer.h"
 #include "broker/settings/duration.h"
+#include "broker/settings/egress.h"
 #include "broker/settings/keys.h"
 #include "broker/settings/settings.h"
 #include "common/path.h"
@@ -151,15 +152,22 @@ static bool for_each(struct loader *loader, const struct key *key, const struct 
 /* One that a flag gave already stands. */
 static bool set_timeout(struct loader *loader, const struct node *node)
 {
-    AUTO_FREE char *text = node_text(node) ? memory_copy(node_text(node))
-                                           : memory_format("%f", json_number_value(node->json));
     uint64_t milliseconds;
-    if (!duration_parse(text, &milliseconds))
-        return document_fail(loader->document, node->at,
-                             "timeout: expected a duration such as \"30s\", \"5m\" or \"1h30m\"");
+    if (!duration_from_node(loader->document, node, "timeout", &milliseconds))
+        return false;
     if (!loader->options->timeout_ms)
         loader->options->timeout_ms = milliseconds;
     return true;
+}
+
+static bool add_one(struct loader *loader, const struct key *key, const struct node *node)
+{
+    if (key->type != TYPE_DURATION)
+        return add_value(loader, key, node);
+    uint64_t milliseconds;
+    char seconds[DURATION_TEXT_SIZE];
+    return duration_from_node(loader->document, node, key->path, &milliseconds) &&
+           add(loader, key, node->at, duration_in_seconds(milliseconds, seconds));
 }
 
 static bool asks_for_nothing(const struct node *node)
@@ -189,6 +197,8 @@ static bool apply_member(struct loader *loader, const struct key *section, const
     case USE_SWITCH:
         *(bool *)((char *)loader->options + key->detail) |= json_is_true(node->json);
         return true;
+    case USE_ONE:
+        return add_one(loader, key, node);
     case USE_TIMEOUT:
         return set_timeout(loader, node);
     case USE_ELSEWHERE:
@@ -268,5 +278,5 @@ bool rules_from_document(struct run_options *options, const struct document *doc
 {
     struct loader loader = {options, document, name, directory, 0};
     return for_each(&loader, &(struct key){.path = ""}, &document->root, apply_member) &&
-           add_safe_directories(&loader);
+           add_safe_directories(&loader) && egress_from_document(options, document, directory);
 }
