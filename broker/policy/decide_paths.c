@@ -210,6 +210,12 @@ static bool is_scratch(const struct path_match *match)
             !(match->rule[PATH_SHARED] && match->path_depth == match->depth[PATH_SHARED] + 1));
 }
 
+/* Agents keep work trees there too. */
+static bool is_in_agent_home(const struct path_match *match)
+{
+    return match->rule[PATH_AGENT] && !reaches(match, PATH_ROOT, PATH_AGENT);
+}
+
 static struct verdict write_objection(const struct policy *policy, const struct path_match *match,
                                       enum change change)
 {
@@ -221,8 +227,7 @@ static struct verdict write_objection(const struct policy *policy, const struct 
     if (protection(match, PATH_PROTECTED) && !match->rule[PATH_HARMLESS_DEVICE] &&
         !is_scratch(match))
         return verdict_deny(match->rule[PATH_PROTECTED], "--allow-write");
-    if (change == CHANGE_SYMLINK && match->rule[PATH_AGENT] &&
-        !reaches(match, PATH_ROOT, PATH_AGENT))
+    if (change == CHANGE_SYMLINK && is_in_agent_home(match))
         return verdict_deny(match->rule[PATH_AGENT], NULL);
     if (change == CHANGE_SYMLINK && match->way)
         return verdict_deny(match->way, NULL);
@@ -285,7 +290,7 @@ static struct verdict write_grant(const struct path_match *match, const struct f
 
     struct verdict verdict = verdict_deny("outside the writable roots", "--allow-write");
     verdict.ungranted = true;
-    verdict.approvable = !match->rule[PATH_SYSTEM];
+    verdict.approvable = !match->rule[PATH_SYSTEM] && !is_in_agent_home(match);
     if (match->rule[PATH_DOWNLOADS]) {
         verdict.allow_flag = "--own-caches";
         verdict.flag_takes_target = false;
@@ -310,7 +315,7 @@ struct verdict paths_decide_write(const struct policy *policy, const struct fact
     struct path_match match;
     tree_match(policy->paths, question->path, &(struct tree_exemption){run_made_it, facts}, &match);
     /* The weakest of grants: it lifts no protection, and reaches into no kernel interface. */
-    if (!match.rule[PATH_WRITABLE])
+    if (!match.rule[PATH_WRITABLE] && !is_in_agent_home(&match))
         match.rule[PATH_WRITABLE] = question->approval;
     struct verdict verdict = write_objection(policy, &match, question->change);
     if (verdict.allowed)
