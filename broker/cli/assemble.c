@@ -6,7 +6,8 @@ bool assemble_sources(struct flags *flags, struct failure *failure)
 {
     bool mirrored = false;
     return assemble_foreground(flags, &mirrored, failure) &&
-           assemble_settings(flags, !mirrored, failure);
+           assemble_settings(flags, !mirrored, failure) &&
+           assemble_persona(flags, mirrored, failure);
 }
 
 bool assemble_options(struct flags *flags, struct failure *failure)

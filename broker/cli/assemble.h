@@ -19,7 +19,11 @@ int assemble_detach(const struct run_options *options, bool quiet);
 bool assemble_foreground(struct flags *flags, bool *mirrored, struct failure *failure);
 /* Applies -p, or if `discover` is set, a trusted postern.json found here or above. */
 bool assemble_settings(struct flags *flags, bool discover, struct failure *failure);
-/* Both of those, in order. */
+/* Within that, once the file is loaded: applies --role or --handoff. */
+bool assemble_role(struct flags *flags, struct failure *failure);
+/* After it: refuses a role that no file supplied, and guesses --agent from the command. */
+bool assemble_persona(struct flags *flags, bool mirrored, struct failure *failure);
+/* All of those, in order. */
 bool assemble_sources(struct flags *flags, struct failure *failure);
 /* For --allow-unsandboxed: makes the run unconfined if, and only if, there is no backstop. */
 void assemble_opt_out(struct run_options *options);

@@ -39,8 +39,9 @@ static bool has_policy_flags(const struct flags *flags)
 {
     const struct run_options *run = &flags->run;
     json_auto_t *egress = options_egress_to_json(run);
-    return egress || flags->policy || run->rule_count || run->read_only || run->strict ||
-           run->forward_reads || run->own_caches || run->timeout_ms;
+    return egress || flags->policy || flags->role || flags->handoff || run->rule_count ||
+           run->read_only || run->strict || run->forward_reads || run->own_caches ||
+           run->timeout_ms;
 }
 
 static bool check_request(const struct manifest *manifest, struct flags *flags,

@@ -8,6 +8,7 @@
 #include "broker/settings/reach.h"
 #include "broker/settings/settings.h"
 #include "broker/settings/trust.h"
+#include "common/path.h"
 #include "common/scope.h"
 
 static bool load_trusted(struct run_options *options, const char *path, struct failure *failure)
@@ -32,17 +33,21 @@ static bool covers_all_beneath(const char *value)
     return !wildcard[strspn(wildcard, "*/")];
 }
 
-/* "allowWrite": ["."] only restates the default grant, which --read-only is there to withdraw. */
+/* "allowWrite": ["."] only restates the default grant, which --read-only is there to withdraw.
+ * A role's territory stands in its place. */
 static void withdraw_workspace(struct run_options *options)
 {
     AUTO_FREE char *workspace = realpath(options->workspace ? options->workspace : ".", NULL);
+    bool role = options_find(options, RULE_ROLE);
     size_t kept = 0;
     for (size_t i = 0; i < options->rule_count; i++) {
         const struct rule *rule = &options->rules[i];
-        AUTO_FREE char *reach = rule->kind == RULE_ALLOW_WRITE && covers_all_beneath(rule->value)
-                                    ? reach_of(rule)
-                                    : NULL;
-        if (!reach || !workspace || strcmp(reach, workspace) != 0)
+        AUTO_FREE char *reach =
+            rule->kind == RULE_ALLOW_WRITE && (role || covers_all_beneath(rule->value))
+                ? reach_of(rule)
+                : NULL;
+        if (!reach || !workspace ||
+            !(role ? path_within(reach, workspace) : strcmp(reach, workspace) == 0))
             options->rules[kept++] = *rule;
     }
     options->rule_count = kept;
@@ -57,8 +62,15 @@ static bool load_beneath_flags(struct flags *flags, const char *found, struct fa
     bool read_only = options->read_only;
     options->rule_count = 0;
     options->read_only = false;
+    /* A role inherits none of git's numbered settings, so the file's must start from 0. */
+    if ((flags->role || flags->handoff) && getenv("GIT_CONFIG_COUNT"))
+        options_add_rule(
+            options,
+            (struct rule){.kind = RULE_DROP_ENV, .source = "--role", .value = "GIT_CONFIG_COUNT"});
     if (found ? !load_trusted(options, found, failure)
               : !settings_load_file(options, flags->policy, NULL, failure))
+        return false;
+    if (!assemble_role(flags, failure))
         return false;
     if (read_only)
         withdraw_workspace(options);

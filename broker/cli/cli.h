@@ -28,6 +28,9 @@ extern const struct subcommand cli_srt;
 extern const struct subcommand cli_pending;
 extern const struct subcommand cli_approve;
 extern const struct subcommand cli_reject;
+extern const struct subcommand cli_requests;
+extern const struct subcommand cli_grant;
+extern const struct subcommand cli_decline;
 
 /* Prints "postern: ..." on stderr as one line, with control characters escaped. Returns 125. */
 int cli_refuse(const char *format, ...) __attribute__((format(printf, 1, 2)));

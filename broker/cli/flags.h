@@ -10,6 +10,8 @@ struct flags {
     struct run_options run; /* its command is what follows the flags, and may be empty */
     const char *policy;
     const char *foreground;
+    const char *role;
+    const char *handoff;
     const char *manifest;
     const char *verify_key;
     const char *sign_key;
@@ -24,7 +26,7 @@ struct flags {
 
 /* Groups of flags that only some subcommands take. Every one takes the flags that make a policy. */
 enum {
-    FLAGS_LAUNCH = 1,   /* --detach, --log, --quiet */
+    FLAGS_LAUNCH = 1,   /* --detach, --handoff, --log, --quiet */
     FLAGS_MANIFEST = 2, /* --manifest, --verify-key */
     FLAGS_PLAN = 4,     /* --output, --sign, --ttl */
     FLAGS_REPORT = 8,   /* --json */

@@ -6,6 +6,7 @@
 #include "broker/cli/assemble.h"
 #include "broker/cli/cli.h"
 #include "broker/cli/pending.h"
+#include "broker/requests/clerk.h"
 #include "common/scope.h"
 
 struct launch {
@@ -52,6 +53,7 @@ void launch_recorded(const struct run_options *options, struct job_writer *write
     followed.hooks.started = started || options->hooks.started ? on_started : NULL;
     followed.hooks.update = options->hooks.update ? on_update : NULL;
     followed.hooks.say = pending_say;
+    followed.hooks.clerk = clerk_for(options);
     run_launch(&followed, outcome);
 }
 

@@ -37,8 +37,8 @@ bool one_job_parse(const struct subcommand *subcommand, char **argv,
             *status =
                 cli_refuse("unknown option '%s'; see postern %s --help", *word, subcommand->name);
         else
-            *status = cli_refuse("%s takes one run, but got '%s' and '%s'", subcommand->name, *run,
-                                 *word);
+            *status =
+                cli_refuse("%s takes one id, but got '%s' and '%s'", subcommand->name, *run, *word);
         return false;
     }
     return true;

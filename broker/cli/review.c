@@ -122,6 +122,24 @@ static void print_upstream(struct review *review, const char *url)
     review->grants++;
 }
 
+static void print_role(struct review *review, const struct role *role)
+{
+    struct run_options own = role->own;
+    own.workspace = review->found->workspace;
+    struct review inner = {review->out, &own, review->whole, 0};
+    fprintf(review->out, "with --role %s, in place of the writes above:\n", role->name);
+    for (size_t i = 0; i < role->keys.count; i++) {
+        fprintf(review->out, "  %-15s ", "key");
+        print_quoted(review, role->keys.items[i]);
+        fputs("\n", review->out);
+    }
+    for (size_t i = 0; i < COUNT_OF(groups); i++)
+        print_group(&inner, &groups[i]);
+    if (!inner.grants && !role->keys.count)
+        fputs("  nothing\n", review->out);
+    review->grants++;
+}
+
 void review_print(FILE *out, const struct run_options *found, bool whole)
 {
     struct review review = {out, found, whole, 0};
@@ -133,6 +151,8 @@ void review_print(FILE *out, const struct run_options *found, bool whole)
     print_upstream(&review, found->upstream.all);
     print_upstream(&review, found->upstream.http);
     print_upstream(&review, found->upstream.https);
+    for (size_t i = 0; i < found->role_count; i++)
+        print_role(&review, &found->roles[i]);
     if (!review.grants)
         fputs("  and nothing more\n", out);
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "broker/cli/check_roles.h"
 #include "broker/cli/cli.h"
 #include "broker/cli/review.h"
 #include "broker/record/text.h"
@@ -68,10 +69,13 @@ static bool locate(const char *place, char **path, struct failure *failure)
     return *path || failure_set(failure, "cannot find %s: %s", named, strerror(errno));
 }
 
-static int print_json(const char *path, bool trusted, json_t *policy)
+static int print_json(const char *path, bool trusted, const struct run_options *found)
 {
+    json_t *policy = found ? options_to_json(found, &(struct failure){0}) : NULL;
     json_auto_t *report = json_pack("{so sb so*}", "path", options_text_to_json(path), "trusted",
                                     trusted, "policy", policy);
+    if (found)
+        check_roles_report(found, report);
     json_dumpf(report, stdout, JSON_ENSURE_ASCII);
     printf("\n");
     return cli_finish(0);
@@ -99,7 +103,7 @@ static int accept_or_show(const char *path, const struct request *request)
         return cli_refuse("%s", failure.message);
     bool trusted = !request->show || trust_check(&found, &failure);
     if (request->json)
-        return print_json(path, trusted, options_to_json(&found, &failure));
+        return print_json(path, trusted, &found);
 
     AUTO_FREE char *shown = text_printable(path);
     printf("%s %s:\n", shown, trusted ? "allows" : "would allow");

@@ -2,6 +2,9 @@
 
 #include <errno.h>
 
+#include "broker/policy/roles.h"
+#include "common/scope.h"
+
 static enum presence find_presence(void *context, const char *path)
 {
     struct stat status;
@@ -43,7 +46,12 @@ void judge_record(struct judge *judge, const struct identity *who, enum op op, c
     };
     if (verdict.flag_takes_target)
         event.allow_value = remedy ? remedy : target;
+    AUTO_FREE char *owner =
+        !verdict.allowed && target[0] == '/' ? policy_owners(judge->policy, target) : NULL;
+    event.owner = owner;
     record_event(judge->record, &event);
+    if (!verdict.allowed && judge->denied)
+        judge->denied(judge->clerk, &event);
 }
 
 struct answer judge_refuse(struct judge *judge, struct caller *caller, enum op op,

@@ -17,6 +17,8 @@ struct judge {
     const struct policy *policy;
     const struct policy *_Atomic hosts; /* if set, it answers for names and addresses instead */
     struct record *record;
+    void (*denied)(void *clerk, const struct event *denial); /* or NULL */
+    void *clerk;
     struct owned *owned;
     struct approvals *approvals; /* NULL if the run asks nothing */
     bool strict;

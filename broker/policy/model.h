@@ -3,6 +3,7 @@
 #define POSTERN_POLICY_MODEL_H
 
 #include "broker/policy/asking.h"
+#include "broker/policy/role_rules.h"
 #include "broker/policy/tree.h"
 
 enum host_kind {
@@ -106,6 +107,7 @@ struct policy {
     struct outside_command notify;
     struct strings variables;
     struct strings dropped_variables;
+    struct role_rules role;
 };
 
 /* Hands a string to the policy, to live as long as it does. */

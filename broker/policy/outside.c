@@ -22,7 +22,7 @@ static bool is_changeable_as_named(const struct policy *policy, const char *path
 {
     struct path_match match;
     tree_match(policy->paths, path, NULL, &match);
-    if (match.rule[PATH_DENY_WRITE] || match.rule[PATH_CLOSED])
+    if (match.rule[PATH_DENY_WRITE] || (match.rule[PATH_CLOSED] && !match.rule[PATH_PRIVATE]))
         return match.overflow;
     if (match.rule[PATH_WRITABLE] || match.overflow)
         return true;

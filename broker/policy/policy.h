@@ -46,6 +46,17 @@ enum rule_kind {
     RULE_ALLOW_GIT_CONFIG,
     RULE_PROTECT, /* as the built-in protections are */
     RULE_HIDE,    /* as postern's state is: no rule opens it */
+
+    RULE_ROLE,           /* the run's own, by name */
+    RULE_READ_TERRITORY, /* these two ignore their value */
+    RULE_OWN_HOME,
+    RULE_OWN_PRIVATE,
+    RULE_PRIVATE, /* these three are about another role, which `reason` names */
+    RULE_OWNED,
+    RULE_DISOWNED,
+    RULE_EXPECT_DENIED, /* one exact path */
+    RULE_HANDOFF,       /* a request's id; `reason` lists the roles that it came through */
+    RULE_AGENT,         /* a name, or "none" */
     RULE_KINDS
 };
 

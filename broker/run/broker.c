@@ -149,7 +149,10 @@ static void on_flush(evutil_socket_t fd, short what, void *argument)
 {
     (void)fd;
     (void)what;
-    record_flush(argument);
+    const struct broker *broker = argument;
+    record_flush(broker->plan->record);
+    if (broker->services.judge.clerk)
+        broker->plan->options->hooks.clerk->flush(broker->services.judge.clerk);
 }
 
 static bool watch(struct broker *broker, int fd, event_callback_fn callback, void *argument)
@@ -186,8 +189,7 @@ static bool set_up(struct broker *broker)
     errno = broker->plan->options->unconfined ? 0 : backstop_limit_broker();
     if (errno || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 || evthread_use_pthreads() != 0 ||
         !(broker->base = event_base_new()) || !watch_children(broker) || !watch_clock(broker) ||
-        !watch(broker, broker->control, on_order, broker) ||
-        !watch(broker, -1, on_flush, broker->plan->record) ||
+        !watch(broker, broker->control, on_order, broker) || !watch(broker, -1, on_flush, broker) ||
         !services_init(&broker->services, broker->plan, broker->base) ||
         !updates_watch(broker->base, broker->plan, &broker->services.judge))
         return failure_set(&broker->news.outcome.failure, "cannot start the broker: %s",
@@ -221,7 +223,11 @@ static void conclude(struct broker *broker)
     broker->record.status = outcome->status;
     broker->record.signal = outcome->signal;
     AUTO_FREE char *summary = record_finish(broker->plan->record, &broker->record);
-    (void)snprintf(outcome->summary, sizeof outcome->summary, "%s", summary ? summary : "");
+    const struct run_clerk *clerk = broker->plan->options->hooks.clerk;
+    AUTO_FREE char *notes =
+        clerk ? clerk->finish(broker->services.judge.clerk, outcome->status) : NULL;
+    (void)snprintf(outcome->summary, sizeof outcome->summary, "%s%s", summary ? summary : "",
+                   notes ? notes : "");
 }
 
 static void see_through(struct broker *broker)

@@ -65,6 +65,14 @@ static void apply_user_variables(struct strings *environment, const struct strin
     }
 }
 
+static void point_at_persona(struct strings *environment, const struct persona *persona)
+{
+    struct strings entries = {0};
+    persona_variables(persona, &entries);
+    apply_user_variables(environment, &entries);
+    strings_clear(&entries);
+}
+
 void environment_build(struct plan *plan)
 {
     const struct run_options *options = plan->options;
@@ -80,6 +88,7 @@ void environment_build(struct plan *plan)
         point_at_cache(environment, plan->places.cache);
     if (options->own_caches)
         point_at_own_caches(environment, plan->places.cache);
+    point_at_persona(environment, &plan->persona);
     apply_user_variables(environment, policy_variables(plan->policy));
 
     put(environment, memory_format("POSTERN_RUN=%s", record_id(plan->record)));

@@ -34,8 +34,21 @@ void options_add_source(struct run_options *options, struct source_file source)
     options->sources[options->source_count++] = source;
 }
 
+const struct rule *options_find(const struct run_options *options, enum rule_kind kind)
+{
+    for (size_t i = options->rule_count; i-- > 0;)
+        if (options->rules[i].kind == kind)
+            return &options->rules[i];
+    return NULL;
+}
+
 void options_clear(struct run_options *options)
 {
+    for (size_t i = 0; i < options->role_count; i++) {
+        options_clear(&options->roles[i].own);
+        strings_clear(&options->roles[i].keys);
+    }
+    free(options->roles);
     free(options->rules);
     free(options->sources);
     strings_clear(&options->texts);

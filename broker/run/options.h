@@ -8,7 +8,9 @@
 #include "broker/egress/choices.h"
 #include "broker/policy/policy.h"
 
+struct event;
 struct json_t;
+struct role;
 struct run_options;
 
 /* A file that rules came from, with the very bytes that were read. */
@@ -16,6 +18,15 @@ struct source_file {
     const char *path; /* absolute */
     const char *bytes;
     size_t size;
+};
+
+/* Takes note of denials, in the broker. `denied` is called from any thread, the rest from one. */
+struct run_clerk {
+    void *(*begin)(const struct run_options *options, const struct policy *policy, const char *id);
+    void (*denied)(void *clerk, const struct event *denial);
+    void (*flush)(void *clerk);
+    /* Returns printable lines for the end of the summary (allocated), or NULL. */
+    char *(*finish)(void *clerk, int status);
 };
 
 /* How a caller follows a run. None of this is part of its policy. */
@@ -31,6 +42,7 @@ struct run_hooks {
     int updates;
     /* In a process of its own, for each line that tells the user of a request for approval. */
     void (*say)(const char *line);
+    const struct run_clerk *clerk; /* or NULL */
 };
 
 struct run_options {
@@ -53,8 +65,16 @@ struct run_options {
     const char *log_path;
     struct source_file *sources;
     size_t source_count;
+    struct role *roles; /* those that the file declares; none is in force until its rules are */
+    size_t role_count;
     struct run_hooks hooks;
     struct strings texts; /* owns whatever the rest borrow from nobody else */
+};
+
+struct role {
+    const char *name;
+    struct run_options own; /* only its rules */
+    struct strings keys;
 };
 
 /* Hands a string to the options, to live as long as they do. */
@@ -62,6 +82,8 @@ const char *options_keep(struct run_options *options, char *owned);
 /* Both copy what they are given. */
 void options_add_rule(struct run_options *options, struct rule rule);
 void options_add_source(struct run_options *options, struct source_file source);
+/* The last rule of that kind, or NULL. */
+const struct rule *options_find(const struct run_options *options, enum rule_kind kind);
 void options_clear(struct run_options *options);
 
 /* The policy as JSON: the fields from `workspace` to `unconfined`, with every directory spelled

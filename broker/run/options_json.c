@@ -30,6 +30,16 @@ static const char *const kind_names[RULE_KINDS] = {
     [RULE_ALLOW_GIT_CONFIG] = "allow-git-config",
     [RULE_PROTECT] = "protect",
     [RULE_HIDE] = "hide",
+    [RULE_ROLE] = "role",
+    [RULE_READ_TERRITORY] = "read-territory",
+    [RULE_OWN_HOME] = "own-home",
+    [RULE_OWN_PRIVATE] = "own-private",
+    [RULE_PRIVATE] = "private",
+    [RULE_OWNED] = "owned",
+    [RULE_DISOWNED] = "disowned",
+    [RULE_EXPECT_DENIED] = "expect-denied",
+    [RULE_HANDOFF] = "handoff",
+    [RULE_AGENT] = "agent",
 };
 
 static const char *const defaults_names[] = {

@@ -97,6 +97,26 @@ bool places_choose(struct places *places, const char *workspace, struct failure 
     return true;
 }
 
+bool places_seclude(struct places *places, const char *role, struct failure *failure)
+{
+    AUTO_FREE char *state = future_real_path(places->state);
+    if (!state)
+        return failure_set(failure, "cannot use %s: %s; set XDG_STATE_HOME to a writable directory",
+                           places->state, strerror(errno));
+    bool has_cache = !path_within(places->cache, places->temporary);
+    scope_replace(&places->temporary,
+                  memory_format("%s/tmp/%s", state, strrchr(places->temporary, '-') + 1));
+    if (!has_cache)
+        scope_replace(&places->cache, path_join(places->temporary, "cache"));
+    if (!role)
+        return true;
+    AUTO_FREE char *name = cache_name(places->workspace);
+    places->plain_caches = has_cache ? path_parent(places->cache) : NULL;
+    places->store = memory_format("%s/roles/%s/%s", state, path_last(name), role);
+    scope_replace(&places->cache, path_join(places->store, "cache"));
+    return true;
+}
+
 static bool make_directories(struct places *places, const char *path)
 {
     if (mkdir(path, 0700) != 0) {
@@ -116,6 +136,8 @@ static bool make_temporary(struct places *places)
 {
     AUTO_FREE char *parent = path_parent(places->temporary);
     AUTO_FD int fd = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0 && errno == ENOENT && make_directories(places, parent))
+        fd = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0 || mkdirat(fd, path_last(places->temporary), 0700) != 0)
         return false;
     places->temporary_parent = scope_take_fd(&fd);
@@ -181,5 +203,7 @@ void places_free(struct places *places)
     free(places->temporary);
     free(places->cache);
     free(places->preload);
+    free(places->store);
+    free(places->plain_caches);
     strings_clear(&places->made);
 }

@@ -90,7 +90,10 @@ static bool load_policy(struct plan *plan, const char *directory, struct failure
     };
     plan->policy = policy_new(places->home);
     policy_use_defaults(plan->policy, plan->options->defaults);
+    struct persona_places own = {places->home, places->temporary, places->store,
+                                 places->plain_caches};
     if (!add_rules(plan, directory, failure) || !load_upstreams(plan, directory, failure) ||
+        !persona_load(&plan->persona, &own, plan->policy, failure) ||
         !policy_seal(plan->policy, &layout, failure))
         return false;
     plan->reads = plan->options->strict || policy_strict_reason(plan->policy) ? READS_STRICT
@@ -109,9 +112,20 @@ static bool open_record(struct plan *plan, struct failure *failure)
         .command = plan->options->command,
         .strict = plan->reads == READS_STRICT,
         .unconfined = plan->options->unconfined,
+        .role = plan->persona.role,
     };
     plan->record = record_open(&options, failure);
     return plan->record;
+}
+
+static bool choose_persona(struct plan *plan, struct failure *failure)
+{
+    const struct run_options *options = plan->options;
+    struct persona *persona = &plan->persona;
+    return options->unconfined ||
+           (persona_read(persona, options->rules, options->rule_count, failure) &&
+            (!persona_is_secluded(persona) ||
+             places_seclude(&plan->places, persona->role, failure)));
 }
 
 bool plan_load(struct plan *plan, struct failure *failure)
@@ -122,7 +136,7 @@ bool plan_load(struct plan *plan, struct failure *failure)
         return failure_set(failure, "cannot find the current directory: %s", strerror(errno));
     const char *start = directory ? directory : "/";
     return places_choose(&plan->places, options->workspace ? options->workspace : start, failure) &&
-           load_policy(plan, start, failure);
+           choose_persona(plan, failure) && load_policy(plan, start, failure);
 }
 
 bool plan_check(struct plan *plan, struct run_outcome *outcome)
@@ -138,7 +152,8 @@ bool plan_check(struct plan *plan, struct run_outcome *outcome)
 
 bool plan_prepare(struct plan *plan, struct failure *failure)
 {
-    if (!places_make(&plan->places, failure))
+    if (!places_make(&plan->places, failure) ||
+        !persona_make(&plan->persona, plan->policy, failure))
         return false;
     if (!plan->options->unconfined &&
         !(plan->backstop = backstop_new(plan->policy, &plan->support, plan->reads, failure)))
@@ -191,6 +206,7 @@ void plan_free(struct plan *plan)
     policy_free(plan->policy);
     upstreams_free(plan->upstreams);
     places_free(&plan->places);
+    persona_clear(&plan->persona);
     inheritance_free(&plan->inheritance);
     strings_clear(&plan->environment);
 }

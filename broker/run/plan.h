@@ -8,6 +8,7 @@
 
 #include "broker/approvals/approvals.h"
 #include "broker/record/record.h"
+#include "broker/roles/persona.h"
 #include "broker/run/run.h"
 
 /* The descriptors that postern was started with. */
@@ -27,6 +28,8 @@ struct places {
     char *temporary;
     char *cache;
     char *preload;
+    char *store;          /* a role's lasting directory, which holds its cache */
+    char *plain_caches;   /* for a role: where other runs keep theirs */
     int temporary_parent; /* once it has been made */
     struct strings made;  /* other directories made for this run, outermost first */
 };
@@ -36,6 +39,7 @@ struct plan {
     struct support support;
     struct inheritance inheritance;
     struct places places;
+    struct persona persona;
     struct policy *policy;
     struct upstreams *upstreams;
     enum reads reads;
@@ -71,6 +75,8 @@ void plan_free(struct plan *plan);
 
 /* places.c */
 bool places_choose(struct places *places, const char *workspace, struct failure *failure);
+/* Moves the temporary directory into the state, and for a `role`, the cache too. */
+bool places_seclude(struct places *places, const char *role, struct failure *failure);
 bool places_make(struct places *places, struct failure *failure);
 void places_remove_temporary(struct places *places);
 void places_unmake(const struct places *places);

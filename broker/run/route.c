@@ -86,6 +86,11 @@ bool services_init(struct services *services, const struct plan *plan, struct ev
 
 void services_begin(struct services *services, const struct plan *plan)
 {
+    const struct run_clerk *clerk = plan->options->hooks.clerk;
+    if (clerk) {
+        services->judge.clerk = clerk->begin(plan->options, plan->policy, record_id(plan->record));
+        services->judge.denied = clerk->denied;
+    }
     services->judge.recording = true;
     if (plan->inheritance.withheld)
         judge_record(&services->judge, &(struct identity){getppid(), "postern"}, OP_CALL,

@@ -94,6 +94,18 @@ const struct key keys[] = {
     RULES("env.keep", TYPE_STRINGS, USE_NAMES, RULE_ENV),
     RULES("env.set", TYPE_VARIABLES, USE_PAIRS, RULE_ENV),
 
+    ELSEWHERE("roles", TYPE_NAMED),
+    ELSEWHERE("roles.writes", TYPE_STRINGS),
+    ELSEWHERE("roles.neverWrites", TYPE_STRINGS),
+    ELSEWHERE("roles.private", TYPE_STRINGS),
+    ELSEWHERE("roles.reads", TYPE_STRINGS),
+    ELSEWHERE("roles.toolchain", TYPE_STRINGS),
+    ELSEWHERE("roles.hosts", TYPE_STRINGS),
+    ELSEWHERE("roles.keys", TYPE_STRINGS),
+    ELSEWHERE("roles.env", TYPE_VARIABLES),
+    ELSEWHERE("roles.read", TYPE_STRING),
+    ELSEWHERE("roles.isolateHome", TYPE_BOOLEAN),
+
     SECTION("git"),
     ELSEWHERE("git.safeDirectories", TYPE_STRINGS),
 
@@ -170,8 +182,7 @@ static bool same_letter(char left, char right)
     return tolower((unsigned char)left) == tolower((unsigned char)right);
 }
 
-/* The insertions, deletions, replacements and swaps from one to the other. Case is free. */
-static size_t distance(const char *from, const char *to)
+size_t keys_distance(const char *from, const char *to)
 {
     size_t rows = strnlen(from, NAME_LENGTH_MAX);
     size_t columns = strnlen(to, NAME_LENGTH_MAX);
@@ -207,7 +218,7 @@ static const char *usual_meaning(const char *name)
         {"environment", "env"},
     };
     for (size_t i = 0; i < COUNT_OF(meanings); i++)
-        if (distance(name, meanings[i][0]) <= 1)
+        if (keys_distance(name, meanings[i][0]) <= 1)
             return meanings[i][1];
     return name;
 }
@@ -218,7 +229,7 @@ static const struct key *nearest(const char *section, const char *name)
     const struct key *best = NULL;
     size_t best_score = 2 * (least(strlen(name) / 4, 3) + 2);
     for (const struct key *key = keys; key->path; key++) {
-        size_t score = 2 * distance(name, last_name(key->path)) + !is_in_section(key, section);
+        size_t score = 2 * keys_distance(name, last_name(key->path)) + !is_in_section(key, section);
         if (score < best_score) {
             best = key;
             best_score = score;

@@ -17,6 +17,7 @@ enum key_type {
     TYPE_HOSTS,     /* any of the forms of TYPE_MAP, TYPE_LIST_MAP and TYPE_STRINGS */
     TYPE_SECTION,   /* an object whose keys are in the table */
     TYPE_SECTIONS,  /* a list of those */
+    TYPE_NAMED,     /* an object of those, under names that the user chooses */
     TYPE_OBJECT,    /* these two are not looked into */
     TYPE_LIST,
 };
@@ -52,6 +53,9 @@ extern const struct key keys[];
 const struct key *keys_find(const char *section, const char *name);
 /* What to say about an unknown key: "did you mean ...?", or the known ones. Allocated. */
 char *keys_advice(const char *section, const char *name);
+
+/* The insertions, deletions, replacements and swaps from one name to the other. Case is free. */
+size_t keys_distance(const char *from, const char *to);
 
 /* Whether the version is known, every key is, and every value has its key's type. */
 bool shape_check(const struct document *document);

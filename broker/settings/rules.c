@@ -46,8 +46,8 @@ static bool add(struct loader *loader, const struct key *key, struct position at
 }
 
 /* sandbox-runtime's `**` spans directories even against other text, where the policy's would not,
- * and a deny rule would quietly cover less. NULL if no one pattern says the same. */
-static char *spell_out_any_depth(const char *path)
+ * and a deny rule would quietly cover less. */
+char *rules_spell_path(const char *path)
 {
     AUTO_BUFFER struct buffer out = {0};
     for (const char *stars; (stars = strstr(path, "**"));) {
@@ -65,7 +65,7 @@ static char *spell_out_any_depth(const char *path)
 
 static bool add_path(struct loader *loader, const struct key *key, const struct node *node)
 {
-    AUTO_FREE char *path = spell_out_any_depth(node_text(node));
+    AUTO_FREE char *path = rules_spell_path(node_text(node));
     if (!path)
         return document_fail(loader->document, node->at,
                              "%s '%s': ** cannot stand in the middle of a name; did you mean * "

@@ -8,5 +8,7 @@
 /* `name` stands for the document in origins. */
 bool rules_from_document(struct run_options *options, const struct document *document,
                          const char *name, const char *directory);
+/* A path of a file, as a flag would write it. Allocated; NULL if no one pattern says the same. */
+char *rules_spell_path(const char *path);
 
 #endif

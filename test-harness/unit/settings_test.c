@@ -30,6 +30,8 @@ static const char *const outlines[] = {
     [TYPE_SECTION] = "{\"type\": \"object\", \"additionalProperties\": false}",
     [TYPE_SECTIONS] = "{\"type\": \"array\", \"items\": "
                       "{\"type\": \"object\", \"additionalProperties\": false}}",
+    [TYPE_NAMED] = "{\"type\": \"object\", \"additionalProperties\": "
+                   "{\"type\": \"object\", \"additionalProperties\": false}}",
     [TYPE_OBJECT] = "{\"type\": \"object\"}",
     [TYPE_LIST] = "{\"type\": \"array\"}",
 };
@@ -70,6 +72,8 @@ static size_t compare_section(json_t *schema, const char *section)
         }
         compare_key(inner, key);
         json_t *entry = key->type == TYPE_SECTIONS ? json_object_get(inner, "items") : inner;
+        if (key->type == TYPE_NAMED)
+            entry = json_object_get(inner, "additionalProperties");
         count += 1 + compare_section(entry, key->path);
     }
     return count;
