@@ -69,6 +69,7 @@ void policy_free(struct policy *policy)
     strings_clear(&policy->direct_roots);
     strings_clear(&policy->abstract_sockets);
     strings_clear(&policy->variables);
+    role_rules_clear(&policy->role);
     strings_clear(&policy->texts);
     free(policy);
 }
@@ -80,6 +81,8 @@ static bool add_by_kind(struct policy *policy, const struct rule *rule, struct f
         return failure_set(failure, "the value is empty");
     if (rule->kind == RULE_ENV || rule->kind == RULE_DROP_ENV)
         return variables_add(policy, rule, failure);
+    if (rule->kind >= RULE_ROLE && rule->kind <= RULE_AGENT)
+        return role_rules_add(policy, rule, failure);
 
     const char *text = policy_keep(policy, memory_format("%s %s%s%s", rule->source, rule->value,
                                                          rule->reason ? ": " : "",
@@ -193,6 +196,7 @@ bool policy_seal(struct policy *policy, const struct layout *layout, struct fail
         return false;
     repository_add(policy, layout);
     defaults_add(policy, layout);
+    role_rules_seal(policy, layout);
     if (!asking_seal(policy, failure))
         return false;
     forget_censuses(policy);
@@ -208,6 +212,14 @@ bool policy_seal(struct policy *policy, const struct layout *layout, struct fail
     return true;
 }
 
+static struct verdict decide_read(const struct policy *policy, const struct facts *facts,
+                                  struct question question)
+{
+    question.own |= policy->role.reads_territory && policy_is_scratch(policy, question.path) &&
+                    facts->presence(facts->context, question.path) == PRESENCE_OWN;
+    return paths_decide_read(policy, &question);
+}
+
 struct verdict policy_decide(const struct policy *policy, const struct facts *facts,
                              const struct question *question)
 {
@@ -215,7 +227,7 @@ struct verdict policy_decide(const struct policy *policy, const struct facts *fa
     case OP_READ:
         if (policy->keys_directory && path_within(question->path, policy->keys_directory))
             return verdict_allow("the run's own keys");
-        return paths_decide_read(policy, question);
+        return decide_read(policy, facts, *question);
     case OP_WRITE:
         return paths_decide_write(policy, facts, question);
     case OP_EXEC:

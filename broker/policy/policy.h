@@ -49,6 +49,17 @@ enum rule_kind {
     RULE_KEY,     /* these three are for keys/keyring.h, and a policy passes them by */
     RULE_KEY_MODE,
     RULE_KEY_PROVIDER,
+
+    RULE_ROLE,           /* the run's own, by name */
+    RULE_READ_TERRITORY, /* these two ignore their value */
+    RULE_OWN_HOME,
+    RULE_OWN_PRIVATE,
+    RULE_PRIVATE, /* these three are about another role, which `reason` names */
+    RULE_OWNED,
+    RULE_DISOWNED,
+    RULE_EXPECT_DENIED, /* one exact path */
+    RULE_HANDOFF,       /* a request's id; `reason` lists the roles that it came through */
+    RULE_AGENT,         /* a name, or "none" */
     RULE_KINDS
 };
 
