@@ -17,6 +17,7 @@ enum flag_kind {
     FLAG_SWITCH,
     FLAG_DURATION,
     FLAG_TEXT,
+    FLAG_LIST,
     FLAG_UPSTREAM,
 };
 
@@ -60,7 +61,12 @@ static const struct flag {
     {"--manifest", 0, FLAG_TEXT, offsetof(struct flags, manifest), FLAGS_MANIFEST},
     {"--verify-key", 0, FLAG_TEXT, offsetof(struct flags, verify_key), FLAGS_MANIFEST},
     {"--sign", 0, FLAG_TEXT, offsetof(struct flags, sign_key), FLAGS_PLAN},
-    {"--output", 'o', FLAG_TEXT, offsetof(struct flags, output), FLAGS_PLAN},
+    {"--output", 'o', FLAG_TEXT, offsetof(struct flags, output), FLAGS_OUTPUT},
+    {"--format", 0, FLAG_TEXT, offsetof(struct flags, trace.format), FLAGS_TRACE},
+    {"--target", 0, FLAG_TEXT, offsetof(struct flags, trace.target), FLAGS_TRACE},
+    {"--op", 0, FLAG_LIST, offsetof(struct flags, trace.ops), FLAGS_TRACE},
+    {"--path", 0, FLAG_LIST, offsetof(struct flags, trace.paths), FLAGS_TRACE},
+    {"--observe", 0, FLAG_SWITCH, offsetof(struct flags, trace.observe), FLAGS_TRACE},
     {"--allow-unsandboxed", 0, FLAG_SWITCH, offsetof(struct flags, allow_unsandboxed), 0},
     {"--detach", 0, FLAG_SWITCH, offsetof(struct flags, detach), FLAGS_LAUNCH},
     {"--json", 0, FLAG_SWITCH, offsetof(struct flags, json), FLAGS_REPORT},
@@ -98,6 +104,10 @@ static bool apply(struct flags *flags, const struct flag *flag, const char *valu
         return (flag->kind == FLAG_DURATION && duration_parse(value, field)) ||
                failure_set(failure, "%s '%s': expected a duration such as 30s, 5m or 1h30m",
                            flag->name, value);
+    if (flag->kind == FLAG_LIST) {
+        strings_add(field, memory_copy(value));
+        return true;
+    }
     if (*(const char **)field)
         return failure_set(failure, "%s is given twice", flag->name);
     if (flag->kind == FLAG_UPSTREAM)
@@ -172,5 +182,7 @@ bool flags_parse(struct flags *flags, int argc, char **argv, struct failure *fai
 
 void flags_clear(struct flags *flags)
 {
+    strings_clear(&flags->trace.ops);
+    strings_clear(&flags->trace.paths);
     options_clear(&flags->run);
 }

@@ -4,6 +4,14 @@
 
 #include "broker/run/run.h"
 
+struct trace_flags {
+    const char *format;
+    const char *target;
+    struct strings ops;
+    struct strings paths;
+    bool observe;
+};
+
 struct flags {
     unsigned groups; /* set before parsing */
     const char *subcommand;
@@ -14,6 +22,7 @@ struct flags {
     const char *verify_key;
     const char *sign_key;
     const char *output;
+    struct trace_flags trace;
     uint64_t ttl_ms;
     bool allow_unsandboxed;
     bool detach;
@@ -26,8 +35,10 @@ struct flags {
 enum {
     FLAGS_LAUNCH = 1,   /* --detach, --log, --quiet */
     FLAGS_MANIFEST = 2, /* --manifest, --verify-key */
-    FLAGS_PLAN = 4,     /* --output, --sign, --ttl */
+    FLAGS_PLAN = 4,     /* --sign, --ttl */
     FLAGS_REPORT = 8,   /* --json */
+    FLAGS_OUTPUT = 64,  /* --output */
+    FLAGS_TRACE = 128,  /* those of struct trace_flags */
 };
 
 /* Borrows from argv, whose first entry is the subcommand's name. */

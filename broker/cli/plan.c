@@ -90,8 +90,8 @@ static int write_plan(const struct flags *flags, const struct machine *machine, 
 
 static int plan_main(int argc, char **argv)
 {
-    __attribute__((cleanup(flags_clear))) struct flags flags = {.groups =
-                                                                    FLAGS_PLAN | FLAGS_REPORT};
+    __attribute__((cleanup(flags_clear))) struct flags flags = {
+        .groups = FLAGS_PLAN | FLAGS_OUTPUT | FLAGS_REPORT};
     struct failure failure;
     if (!flags_parse(&flags, argc, argv, &failure))
         return cli_refuse("%s", failure.message);

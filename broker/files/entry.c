@@ -89,11 +89,11 @@ static int permit_link_source(struct files *files, struct caller *caller,
         return EXDEV;
     const char *target;
     struct verdict verdict = files_decide(files, source, OP_WRITE, CHANGE_CREATE, &target);
-    if (verdict.allowed)
+    if (verdict.allowed && !verdict.observed)
         return 0;
     verdict.harmless = verdict.ungranted;
     judge_record(files->judge, caller_identity(caller), OP_WRITE, target, NULL, verdict);
-    return EXDEV;
+    return verdict.allowed ? 0 : EXDEV;
 }
 
 static int resolve_link_source(const struct request *request, struct place *source)

@@ -59,7 +59,7 @@ struct verdict files_decide(struct files *files, const struct place *place, enum
     for (size_t i = 0; i < place->aliases.count && verdict.allowed; i++) {
         struct question alias = {.op = op, .path = place->aliases.items[i], .passing = true};
         struct verdict by_name = judge_decide(files->judge, &alias);
-        if (!by_name.allowed) {
+        if (!by_name.allowed || (by_name.observed && !verdict.observed)) {
             *target = alias.path;
             verdict = by_name;
         }

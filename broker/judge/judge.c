@@ -22,6 +22,13 @@ struct verdict judge_decide(struct judge *judge, const struct question *question
     const struct policy *policy = about_hosts ? judge_host_policy(judge) : judge->policy;
     const struct facts facts = {find_presence, judge->owned};
     struct verdict verdict = policy_decide(policy, &facts, question);
+    if (judge->witness)
+        judge->witness->asked(question);
+    if (!verdict.allowed && judge->recording && policy_overlooks(judge->policy, question)) {
+        verdict.allowed = verdict.observed = true;
+        verdict.approvable = false;
+        return verdict;
+    }
     return judge->approvals ? approvals_apply(judge->approvals, policy, &facts, question, verdict)
                             : verdict;
 }
@@ -43,6 +50,10 @@ void judge_record(struct judge *judge, const struct identity *who, enum op op, c
     };
     if (verdict.flag_takes_target)
         event.allow_value = remedy ? remedy : target;
+    if (judge->witness && !judge->witness->recorded(judge->witness->context, who, &event, verdict))
+        return;
+    if (verdict.observed)
+        event.rule = "denied, but let through by --observe";
     record_event(judge->record, &event);
 }
 

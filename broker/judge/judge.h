@@ -13,12 +13,22 @@
 
 struct owned;
 
+/* One who follows every decision, from whichever thread takes it. */
+struct witness {
+    void *context;
+    void (*asked)(const struct question *question);
+    /* Returns whether the log should have the event too. */
+    bool (*recorded)(void *context, const struct identity *who, const struct event *event,
+                     struct verdict verdict);
+};
+
 struct judge {
     const struct policy *policy;
     const struct policy *_Atomic hosts; /* if set, it answers for names and addresses instead */
     struct record *record;
     struct owned *owned;
-    struct approvals *approvals; /* NULL if the run asks nothing */
+    struct approvals *approvals;   /* NULL if the run asks nothing */
+    const struct witness *witness; /* or NULL */
     bool strict;
     bool records_reads;
     atomic_bool recording; /* false while the canary provokes its denials */

@@ -30,8 +30,9 @@ static int permit_endpoint(struct net *net, struct caller *caller, const struct 
         return EACCES;
     bool loopback = address_classify(endpoint->address) == ADDRESS_LOOPBACK;
     struct verdict verdict = names_decide(net, endpoint, false);
-    enum presence listener =
-        !verdict.allowed && loopback ? listeners_find(net, endpoint) : PRESENCE_FOREIGN;
+    enum presence listener = (!verdict.allowed || verdict.observed) && loopback
+                                 ? listeners_find(net, endpoint)
+                                 : PRESENCE_FOREIGN;
     if (listener == PRESENCE_OWN)
         verdict = names_decide(net, endpoint, true);
     /* Waiting for one's own server to come up is no denial. */

@@ -90,6 +90,8 @@ struct policy {
     const char *all_sockets_rule;
     const char *strict_reason;
     bool has_wildcard_grant;
+    bool observed;
+    struct strings firm_paths;
 
     struct host_rules allowed_hosts;
     struct host_rules denied_hosts;

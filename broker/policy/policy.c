@@ -67,6 +67,7 @@ void policy_free(struct policy *policy)
     strings_clear(&policy->write_roots);
     strings_clear(&policy->growing_roots);
     strings_clear(&policy->direct_roots);
+    strings_clear(&policy->firm_paths);
     strings_clear(&policy->abstract_sockets);
     strings_clear(&policy->variables);
     strings_clear(&policy->texts);

@@ -148,12 +148,22 @@ struct verdict {
     const char *allow_flag; /* for a denial: the flag that would allow it, or NULL */
     bool ungranted;         /* a write that no rule forbids, but none allows */
     bool approvable;        /* a write or a command that an approval would allow */
+    bool observed;          /* allowed only because the run observes; the rest is the denial's */
     bool flag_takes_target;
     bool flag_takes_address; /* the target by its address, since its name will not do */
 };
 
 struct verdict policy_decide(const struct policy *policy, const struct facts *facts,
                              const struct question *question);
+
+/* ---- observe.c ---- */
+
+/* Before sealing: the run is to let denied things happen. That makes it strict. */
+void policy_observe(struct policy *policy);
+/* Before sealing: a denial to write this existing file is never overlooked. */
+void policy_hold_firm(struct policy *policy, const char *path);
+/* Whether a denial of `question` is to be recorded, and the thing done all the same. */
+bool policy_overlooks(const struct policy *policy, const struct question *question);
 
 /* ---- Questions about the policy itself ---- */
 

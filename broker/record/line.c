@@ -37,8 +37,7 @@ static size_t plain_length(const char *text)
     return length;
 }
 
-/* Returns whether the JSON string says all there is to say about `text`. */
-static bool add_string(struct buffer *line, const char *text)
+bool line_add_string(struct buffer *line, const char *text)
 {
     bool exact = true;
     buffer_add(line, "\"");
@@ -77,10 +76,10 @@ static void add_key(struct buffer *line, const char *name, const char *suffix)
     buffer_add(line, "\":");
 }
 
-static void add_text(struct buffer *line, const char *name, const char *text)
+void line_add_text(struct buffer *line, const char *name, const char *text)
 {
     add_key(line, name, "");
-    if (add_string(line, text ? text : ""))
+    if (line_add_string(line, text ? text : ""))
         return;
     add_key(line, name, "_hex");
     add_hex(line, text);
@@ -99,10 +98,10 @@ static bool add_list(struct buffer *line, char *const *items,
     return exact;
 }
 
-static void add_texts(struct buffer *line, const char *name, char *const *items)
+void line_add_texts(struct buffer *line, const char *name, char *const *items)
 {
     add_key(line, name, "");
-    if (add_list(line, items, add_string))
+    if (add_list(line, items, line_add_string))
         return;
     add_key(line, name, "_hex");
     add_list(line, items, add_hex);
@@ -117,14 +116,14 @@ static void add_digits(struct buffer *line, uint64_t number, size_t at_least)
     buffer_add_bytes(line, digits + sizeof digits - count, count);
 }
 
-static void add_number(struct buffer *line, const char *name, int64_t number)
+void line_add_number(struct buffer *line, const char *name, int64_t number)
 {
     add_key(line, name, "");
     buffer_add(line, number < 0 ? "-" : "");
     add_digits(line, (uint64_t)imaxabs(number), 1);
 }
 
-static void add_boolean(struct buffer *line, const char *name, bool value)
+void line_add_boolean(struct buffer *line, const char *name, bool value)
 {
     add_key(line, name, "");
     buffer_add(line, value ? "true" : "false");
@@ -148,12 +147,12 @@ static void begin(struct buffer *line, const struct line_source *source, struct 
     buffer_add_bytes(line, seconds, strftime(seconds, sizeof seconds, "%Y-%m-%dT%H:%M:%S.", &utc));
     add_digits(line, (uint64_t)now.tv_nsec / 1000, 6);
     buffer_add(line, "Z\"");
-    add_text(line, "run", source->run);
+    line_add_text(line, "run", source->run);
     if (source->role)
-        add_text(line, "role", source->role);
+        line_add_text(line, "role", source->role);
     if (source->trace_id[0]) {
-        add_text(line, "trace_id", source->trace_id);
-        add_text(line, "span_id", source->span_id);
+        line_add_text(line, "trace_id", source->trace_id);
+        line_add_text(line, "span_id", source->span_id);
     }
 }
 
@@ -190,16 +189,16 @@ void line_start(struct buffer *line, const struct line_source *source,
                 struct timespec now)
 {
     begin(line, source, now);
-    add_text(line, "event", "start");
-    add_number(line, "version", LINE_FORMAT_VERSION);
-    add_texts(line, "command", options->command);
-    add_text(line, "workspace", options->workspace);
-    add_boolean(line, "strict", options->strict);
+    line_add_text(line, "event", "start");
+    line_add_number(line, "version", LINE_FORMAT_VERSION);
+    line_add_texts(line, "command", options->command);
+    line_add_text(line, "workspace", options->workspace);
+    line_add_boolean(line, "strict", options->strict);
     if (options->unconfined)
-        add_text(line, "unconfined", options->unconfined);
+        line_add_text(line, "unconfined", options->unconfined);
     if (copy) {
-        add_text(line, "copy", copy->path);
-        add_text(line, "copy_after", copy->after);
+        line_add_text(line, "copy", copy->path);
+        line_add_text(line, "copy_after", copy->after);
     }
     buffer_add(line, "}\n");
 }
@@ -207,20 +206,20 @@ void line_start(struct buffer *line, const struct line_source *source,
 void line_event(struct buffer *line, const struct line_source *source, const struct event *event)
 {
     begin(line, source, line_now());
-    add_number(line, "pid", event->pid);
-    add_text(line, "program", event->program);
-    add_text(line, "op", wording_op(event->op));
-    add_text(line, "target", event->target);
-    add_text(line, "verdict", event->allowed ? "allow" : "deny");
-    add_text(line, "rule", event->rule);
+    line_add_number(line, "pid", event->pid);
+    line_add_text(line, "program", event->program);
+    line_add_text(line, "op", wording_op(event->op));
+    line_add_text(line, "target", event->target);
+    line_add_text(line, "verdict", event->allowed ? "allow" : "deny");
+    line_add_text(line, "rule", event->rule);
     if (!event->allowed && event->allow_flag) {
         AUTO_FREE char *allow = wording_allow(event->allow_flag, event->allow_value, NULL);
-        add_text(line, "allow", allow);
+        line_add_text(line, "allow", allow);
     }
     if (!event->allowed && event->owner)
-        add_text(line, "owner", event->owner);
+        line_add_text(line, "owner", event->owner);
     if (!event->allowed && event->harmless)
-        add_boolean(line, "harmless", true);
+        line_add_boolean(line, "harmless", true);
     buffer_add(line, "}\n");
 }
 
@@ -229,11 +228,11 @@ void line_end(struct buffer *line, const struct line_source *source,
               struct timespec now)
 {
     begin(line, source, now);
-    add_text(line, "event", "end");
-    add_number(line, "status", ending->status);
-    add_number(line, "signal", ending->signal);
-    add_boolean(line, "timed_out", ending->timed_out);
-    add_number(line, "leftovers", ending->leftovers);
+    line_add_text(line, "event", "end");
+    line_add_number(line, "status", ending->status);
+    line_add_number(line, "signal", ending->signal);
+    line_add_boolean(line, "timed_out", ending->timed_out);
+    line_add_number(line, "leftovers", ending->leftovers);
     buffer_format(line,
                   ",\"counts\":{\"allowed\":%" PRIu64 ",\"denied\":%" PRIu64
                   ",\"harmless\":%" PRIu64 ",\"omitted\":%" PRIu64 ",\"lost\":%" PRIu64 "}}\n",

@@ -51,4 +51,12 @@ void line_end(struct buffer *line, const struct line_source *source,
               struct timespec now);
 struct timespec line_now(void);
 
+/* For other lines of the same kind. Each adds a comma and a field; the last, only a value. */
+void line_add_text(struct buffer *line, const char *name, const char *text);
+void line_add_texts(struct buffer *line, const char *name, char *const *items);
+void line_add_number(struct buffer *line, const char *name, int64_t number);
+void line_add_boolean(struct buffer *line, const char *name, bool value);
+/* Returns whether the JSON string says all there is to say about `text`. */
+bool line_add_string(struct buffer *line, const char *text);
+
 #endif

@@ -13,6 +13,7 @@
 #include <sys/wait.h>
 
 #include "broker/run/start.h"
+#include "broker/trace/tracer.h"
 #include "common/scope.h"
 
 enum {
@@ -26,6 +27,7 @@ struct broker {
     bool launcher_may_be_stopped;
     struct event_base *base;
     struct services services;
+    struct tracer *tracer; /* or NULL */
     struct command command;
 
     bool command_ended;
@@ -66,6 +68,7 @@ static unsigned begin_ending(struct broker *broker)
 
 static void note_child(struct broker *broker, pid_t pid, int status)
 {
+    tracer_note_reaped(broker->tracer, pid, status);
     if (pid != broker->command.pid || broker->command_ended)
         return;
     if (WIFSTOPPED(status)) {
@@ -179,6 +182,25 @@ static void raise_descriptor_limit(struct plan *plan)
     AUTO_FD int high = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, FIRST_TABLE_SIZE - 1);
 }
 
+static bool set_up_trace(struct broker *broker)
+{
+    const struct plan *plan = broker->plan;
+    const struct places *places = &plan->places;
+    if (!plan->options->trace)
+        return true;
+    broker->tracer = tracer_new(&(struct tracer_setup){
+        .options = plan->options->trace,
+        .run = {record_id(plan->record), plan->options->command, places->home, places->workspace,
+                places->temporary, places->cache, places->preload, plan->policy},
+        .logs_reads = plan->options->forward_reads || plan->options->strict,
+        .judge = &broker->services.judge,
+        .base = broker->base,
+        .route = services_route,
+        .route_context = &broker->services,
+    });
+    return broker->tracer;
+}
+
 static bool set_up(struct broker *broker)
 {
     raise_descriptor_limit(broker->plan);
@@ -188,7 +210,7 @@ static bool set_up(struct broker *broker)
         !(broker->base = event_base_new()) || !watch_children(broker) || !watch_clock(broker) ||
         !watch(broker, broker->control, on_order, broker) ||
         !watch(broker, -1, on_flush, broker->plan->record) ||
-        !services_init(&broker->services, broker->plan, broker->base) ||
+        !services_init(&broker->services, broker->plan, broker->base) || !set_up_trace(broker) ||
         !updates_watch(broker->base, broker->plan, &broker->services.judge))
         return failure_set(&broker->news.outcome.failure, "cannot start the broker: %s",
                            strerror(errno));
@@ -205,6 +227,26 @@ static void explain_exec_error(struct broker *broker, int error)
                 missing && !strchr(program, '/') ? "command not found" : strerror(error));
 }
 
+/* Whether the launcher is gone, or has been asked to end. */
+static bool is_hurried(void *argument)
+{
+    const struct broker *broker = argument;
+    struct order order;
+    ssize_t size;
+    while ((size = recv(broker->control, &order, sizeof order, MSG_DONTWAIT)) == sizeof order)
+        if (order.signal == SIGINT || order.signal == SIGTERM || order.signal == SIGHUP)
+            return true;
+    return size == 0;
+}
+
+static void finish_trace(struct broker *broker, struct run_outcome *outcome)
+{
+    struct trace_ending ending = {0, outcome->status, outcome->signal, broker->record.timed_out};
+    if (!tracer_finish(broker->tracer, ending, is_hurried, broker, &outcome->failure) &&
+        !outcome->status)
+        outcome->status = STATUS_REFUSED;
+}
+
 static void conclude(struct broker *broker)
 {
     struct run_outcome *outcome = &broker->news.outcome;
@@ -218,6 +260,7 @@ static void conclude(struct broker *broker)
         outcome->status = STATUS_TIMED_OUT;
 
     services_finish(&broker->services);
+    finish_trace(broker, outcome);
     broker->record.status = outcome->status;
     broker->record.signal = outcome->signal;
     AUTO_FREE char *summary = record_finish(broker->plan->record, &broker->record);
@@ -229,6 +272,7 @@ static void see_through(struct broker *broker)
     /* The command stays in the shell's job. The broker leaves it, so as not to stop or die with it.
      */
     setpgid(0, 0);
+    tracer_begin(broker->tracer);
     services_begin(&broker->services, broker->plan);
     broker->news.outcome.started = true;
     tell(broker, NEWS_STARTED, 0);
@@ -249,7 +293,9 @@ static bool start(struct broker *broker)
     struct run_outcome *outcome = &broker->news.outcome;
     if (broker->plan->options->unconfined)
         return start_unconfined(broker->plan, &broker->command, &outcome->failure);
-    struct doors *doors = doors_new(broker->base, services_route, &broker->services);
+    struct doors *doors = broker->tracer
+                              ? doors_new(broker->base, tracer_route, broker->tracer)
+                              : doors_new(broker->base, services_route, &broker->services);
     return start_confined(broker->plan, broker->control, &broker->services, doors, &broker->command,
                           outcome);
 }

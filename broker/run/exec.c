@@ -63,9 +63,9 @@ static struct verdict decide(struct services *services, const struct request *re
         .name = request->target[0].path,
         .arguments = arguments,
     };
-    verdict = judge_decide(&services->judge, &question);
-    *deferred = defer(services, request, &question, &verdict);
-    return verdict;
+    struct verdict as_command = judge_decide(&services->judge, &question);
+    *deferred = defer(services, request, &question, &as_command);
+    return verdict.observed && as_command.allowed ? verdict : as_command;
 }
 
 static struct answer decide_readable(struct services *services, const struct request *request,

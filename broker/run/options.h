@@ -10,6 +10,7 @@
 
 struct json_t;
 struct run_options;
+struct trace_options;
 
 /* A file that rules came from, with the very bytes that were read. */
 struct source_file {
@@ -51,6 +52,7 @@ struct run_options {
     const char *unconfined; /* why a person chose that nothing be enforced, or NULL */
 
     const char *log_path;
+    const struct trace_options *trace; /* or NULL; never stored, and no file can set it */
     struct source_file *sources;
     size_t source_count;
     struct run_hooks hooks;

@@ -8,6 +8,7 @@
 #include "broker/files/files.h"
 #include "broker/run/canary.h"
 #include "broker/run/state.h"
+#include "broker/trace/trace.h"
 #include "common/linux/abi.h"
 #include "common/path.h"
 #include "common/scope.h"
@@ -43,6 +44,33 @@ static bool add_rules(struct plan *plan, const char *directory, struct failure *
     return true;
 }
 
+/* Against the run, even if that only observes. */
+static bool protect(struct plan *plan, const char *source, const char *path, const char *directory,
+                    struct failure *failure)
+{
+    struct rule rule = {.kind = RULE_DENY_WRITE,
+                        .source = source,
+                        .value = path,
+                        .directory = directory,
+                        .literal = true};
+    policy_hold_firm(plan->policy, path);
+    return policy_add(plan->policy, &rule, failure);
+}
+
+static bool load_trace(struct plan *plan, const char *log_copy, struct failure *failure)
+{
+    const struct trace_options *trace = plan->options->trace;
+    if (trace && trace->observe)
+        policy_observe(plan->policy);
+    if (log_copy)
+        policy_hold_firm(plan->policy, log_copy);
+    for (size_t i = 0; trace && i < trace->output_count; i++)
+        if (trace->outputs[i].path &&
+            !protect(plan, "the trace", trace->outputs[i].path, "/", failure))
+            return false;
+    return true;
+}
+
 /* The broker connects there by path, so a run must not be able to change where that leads. */
 static bool load_upstreams(struct plan *plan, const char *directory, struct failure *failure)
 {
@@ -50,15 +78,9 @@ static bool load_upstreams(struct plan *plan, const char *directory, struct fail
     if (!(plan->upstreams = upstreams_new(&plan->options->upstream, failure)))
         return false;
     upstreams_list_sockets(plan->upstreams, &sockets);
-    for (size_t i = 0; i < sockets.count; i++) {
-        struct rule rule = {.kind = RULE_DENY_WRITE,
-                            .source = "the upstream's socket",
-                            .value = sockets.items[i],
-                            .directory = directory,
-                            .literal = true};
-        if (!policy_add(plan->policy, &rule, failure))
+    for (size_t i = 0; i < sockets.count; i++)
+        if (!protect(plan, "the upstream's socket", sockets.items[i], directory, failure))
             return false;
-    }
     return true;
 }
 
@@ -90,11 +112,11 @@ static bool load_policy(struct plan *plan, const char *directory, struct failure
     };
     plan->policy = policy_new(places->home);
     policy_use_defaults(plan->policy, plan->options->defaults);
-    if (!add_rules(plan, directory, failure) || !load_upstreams(plan, directory, failure) ||
-        !policy_seal(plan->policy, &layout, failure))
+    if (!load_trace(plan, log_copy, failure) || !add_rules(plan, directory, failure) ||
+        !load_upstreams(plan, directory, failure) || !policy_seal(plan->policy, &layout, failure))
         return false;
     plan->reads = plan->options->strict || policy_strict_reason(plan->policy) ? READS_STRICT
-                  : plan->options->forward_reads                              ? READS_FORWARDED
+                  : plan->options->forward_reads || plan->options->trace      ? READS_FORWARDED
                                                                               : READS_IN_ADVANCE;
     return true;
 }
