@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "broker/egress/egress.h"
+#include "broker/keys/keyring.h"
 #include "broker/record/buffer.h"
 #include "broker/record/text.h"
 #include "broker/record/unicode.h"
@@ -40,6 +41,10 @@ static const struct group {
     {RULE_ASK, false, "ask", "any other host or path, if you approve it"},
     {RULE_NOTIFY, false, "run UNCONFINED", NULL},
     {RULE_JUDGE, false, "run UNCONFINED", NULL},
+    {RULE_KEY_MODE, false, "key handed as", NULL},
+    {RULE_KEY, false, "secret", NULL},
+    {RULE_KEY, true, "run UNCONFINED", NULL},
+    {RULE_KEY_PROVIDER, true, "run UNCONFINED", NULL},
 };
 
 struct review {
@@ -101,7 +106,8 @@ static void print_group(struct review *review, const struct group *group)
             continue;
         bool is_path = reach_is_path_grant(rule);
         AUTO_FREE char *reach = is_path ? reach_of(rule) : NULL;
-        bool outside = is_path && !(reach && path_within(reach, review->found->workspace));
+        bool outside = is_path ? !(reach && path_within(reach, review->found->workspace))
+                               : keyring_rule_runs_code(rule);
         if (outside == group->outside && (count++ < BRIEF_LINES || review->whole))
             print_grant(review, group, rule, reach);
     }
@@ -122,6 +128,24 @@ static void print_upstream(struct review *review, const char *url)
     review->grants++;
 }
 
+static void print_role(struct review *review, const struct role *role)
+{
+    struct run_options own = role->own;
+    own.workspace = review->found->workspace;
+    struct review inner = {review->out, &own, review->whole, 0};
+    fprintf(review->out, "with --role %s, in place of the writes above:\n", role->name);
+    for (size_t i = 0; i < role->keys.count; i++) {
+        fprintf(review->out, "  %-15s ", "key");
+        print_quoted(review, role->keys.items[i]);
+        fputs("\n", review->out);
+    }
+    for (size_t i = 0; i < COUNT_OF(groups); i++)
+        print_group(&inner, &groups[i]);
+    if (!inner.grants && !role->keys.count)
+        fputs("  nothing\n", review->out);
+    review->grants++;
+}
+
 void review_print(FILE *out, const struct run_options *found, bool whole)
 {
     struct review review = {out, found, whole, 0};
@@ -133,6 +157,8 @@ void review_print(FILE *out, const struct run_options *found, bool whole)
     print_upstream(&review, found->upstream.all);
     print_upstream(&review, found->upstream.http);
     print_upstream(&review, found->upstream.https);
+    for (size_t i = 0; i < found->role_count; i++)
+        print_role(&review, &found->roles[i]);
     if (!review.grants)
         fputs("  and nothing more\n", out);
 }

@@ -77,7 +77,7 @@ const struct key keys[] = {
     ELSEWHERE("network.parentProxy.noProxy", TYPE_STRING),
     REFUSED("network.mitmProxy", TYPE_OBJECT,
             "postern cannot send only some hosts to a socket; network.upstream sends them all"),
-    REFUSED("network.tlsTerminate", TYPE_OBJECT, NO_TLS),
+    ELSEWHERE("network.tlsTerminate", TYPE_OBJECT),
     REFUSED("network.filterRequest", TYPE_OBJECT, NO_TLS),
 
     SECTION("exec"),
@@ -94,10 +94,25 @@ const struct key keys[] = {
     RULES("env.keep", TYPE_STRINGS, USE_NAMES, RULE_ENV),
     RULES("env.set", TYPE_VARIABLES, USE_PAIRS, RULE_ENV),
 
+    ELSEWHERE("roles", TYPE_NAMED),
+    ELSEWHERE("roles.writes", TYPE_STRINGS),
+    ELSEWHERE("roles.neverWrites", TYPE_STRINGS),
+    ELSEWHERE("roles.private", TYPE_STRINGS),
+    ELSEWHERE("roles.reads", TYPE_STRINGS),
+    ELSEWHERE("roles.toolchain", TYPE_STRINGS),
+    ELSEWHERE("roles.hosts", TYPE_STRINGS),
+    ELSEWHERE("roles.keys", TYPE_STRINGS),
+    ELSEWHERE("roles.env", TYPE_VARIABLES),
+    ELSEWHERE("roles.read", TYPE_STRING),
+    ELSEWHERE("roles.isolateHome", TYPE_BOOLEAN),
+
     SECTION("git"),
     ELSEWHERE("git.safeDirectories", TYPE_STRINGS),
 
-    /* The irrelevant keys here say how to mask, and mode "mask" is refused. */
+    ELSEWHERE("keys", TYPE_OBJECT),
+    ELSEWHERE("keyProviders", TYPE_MAP),
+
+    /* The irrelevant keys here matter only with mode "mask", for which see secrets.c. */
     SECTION("credentials"),
     RULES("credentials.files", TYPE_SECTIONS, USE_CREDENTIAL, RULE_DENY_READ),
     ELSEWHERE("credentials.files.path", TYPE_STRING),
@@ -118,7 +133,7 @@ const struct key keys[] = {
     IRRELEVANT("credentials.envVars.injectHosts", TYPE_STRINGS),
     IRRELEVANT("credentials.allowPlaintextInject", TYPE_BOOLEAN),
     IRRELEVANT("credentials.sigv4", TYPE_OBJECT),
-    REFUSED("credentials.awsPairs", TYPE_LIST, "postern does not mask credentials"),
+    REFUSED("credentials.awsPairs", TYPE_LIST, "postern does not sign requests again"),
 
     IRRELEVANT("ignoreViolations", TYPE_LIST_MAP),
     IRRELEVANT("enableWeakerNestedSandbox", TYPE_BOOLEAN),
@@ -170,8 +185,7 @@ static bool same_letter(char left, char right)
     return tolower((unsigned char)left) == tolower((unsigned char)right);
 }
 
-/* The insertions, deletions, replacements and swaps from one to the other. Case is free. */
-static size_t distance(const char *from, const char *to)
+size_t keys_distance(const char *from, const char *to)
 {
     size_t rows = strnlen(from, NAME_LENGTH_MAX);
     size_t columns = strnlen(to, NAME_LENGTH_MAX);
@@ -207,7 +221,7 @@ static const char *usual_meaning(const char *name)
         {"environment", "env"},
     };
     for (size_t i = 0; i < COUNT_OF(meanings); i++)
-        if (distance(name, meanings[i][0]) <= 1)
+        if (keys_distance(name, meanings[i][0]) <= 1)
             return meanings[i][1];
     return name;
 }
@@ -218,7 +232,7 @@ static const struct key *nearest(const char *section, const char *name)
     const struct key *best = NULL;
     size_t best_score = 2 * (least(strlen(name) / 4, 3) + 2);
     for (const struct key *key = keys; key->path; key++) {
-        size_t score = 2 * distance(name, last_name(key->path)) + !is_in_section(key, section);
+        size_t score = 2 * keys_distance(name, last_name(key->path)) + !is_in_section(key, section);
         if (score < best_score) {
             best = key;
             best_score = score;
