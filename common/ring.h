@@ -60,9 +60,9 @@ struct ring_lane {
 } __attribute__((aligned(64)));
 
 struct ring {
-    bool reports_reads;     /* or else the broker is to see each */
-    _Atomic uint32_t bell;  /* a futex: set when the broker should not wait for its next round */
-    _Atomic uint32_t round; /* a futex: counts the times that it has made room */
+    bool reports_reads;       /* or else the broker is to see each */
+    _Atomic uint32_t bell;    /* a futex: set when the broker should not wait for its next round */
+    _Atomic uint32_t round;   /* a futex: counts the times that it has made room */
     _Atomic uint32_t dropped; /* records for which no lane came free */
     _Atomic uint32_t moves;   /* counts renames, and removals of directories */
     struct ring_lane lanes[RING_LANES];

@@ -2,9 +2,7 @@
  * No rule leads here: only the launch of a trace calls policy_observe(). */
 #include "broker/policy/model.h"
 
-#include <string.h>
-
-#include "common/scope.h"
+#include <stdlib.h>
 
 enum {
     DNS_PORT = 53
@@ -21,27 +19,11 @@ void policy_observe(struct policy *policy)
     policy->observed = true;
 }
 
-void policy_hold_firm(struct policy *policy, const char *path)
-{
-    AUTO_FREE char *real = policy->observed ? realpath(path, NULL) : NULL;
-    if (real)
-        strings_add(&policy->firm_paths, scope_take((void *)&real));
-}
-
-static bool is_firm(const struct policy *policy, const char *path)
-{
-    for (size_t i = 0; i < policy->firm_paths.count; i++)
-        if (strcmp(policy->firm_paths.items[i], path) == 0)
-            return true;
-    return false;
-}
-
 /* Moving the way to a denied path would bring it out under a name that no rule covers. */
-static bool overlooks_write(const struct policy *policy, const struct path_match *match,
-                            const struct question *question)
+static bool overlooks_write(const struct path_match *match, const struct question *question)
 {
     bool is_root = match->rule[PATH_ROOT] && match->depth[PATH_ROOT] == match->path_depth;
-    return !is_firm(policy, question->path) &&
+    return !match->rule[PATH_FIRM] &&
            !(match->rule[PATH_SYSTEM] && !match->rule[PATH_SHARED] && !question->passing) &&
            !(question->change == CHANGE_SYMLINK && match->way) &&
            !(question->change == CHANGE_DIRECTORY && match->fixed_way) &&
@@ -57,7 +39,7 @@ static bool overlooks_path(const struct policy *policy, const struct question *q
     tree_match(policy->paths, question->path, NULL, &match);
     if (match.overflow || match.rule[PATH_CLOSED] || match.rule[PATH_SECRET] || question->device)
         return false;
-    return question->op != OP_WRITE || overlooks_write(policy, &match, question);
+    return question->op != OP_WRITE || overlooks_write(&match, question);
 }
 
 /* A cloud machine's credentials are at a link-local address. A query that is denied is still

@@ -95,11 +95,11 @@ bool capture_recorded(void *context, const struct identity *who, const struct ev
     struct item *item = item_for(who, event, verdict);
     if (current && who == current->who) {
         collect(current, item);
-        queue_open(&tracer->queue, item);
+        backlog_open(&tracer->backlog, item);
     } else {
         item->event.error = event->allowed ? 0 : event->op == OP_LOOKUP ? ENOENT : EACCES;
-        queue_await_room(&tracer->queue);
-        queue_add(&tracer->queue, item);
+        backlog_await_room(&tracer->backlog);
+        backlog_add(&tracer->backlog, item);
     }
     return event->op != OP_READ || !event->allowed || verdict.observed || tracer->setup.logs_reads;
 }
@@ -171,7 +171,7 @@ static void note_hidden(struct tracer *tracer, const struct identity *who)
                                          "files that it reads or runs",
                                          who->program, who->pid);
     item->event.target = item_keep(item, text);
-    queue_add(&tracer->queue, item);
+    backlog_add(&tracer->backlog, item);
 }
 
 static void pair_moves(struct item *from)
@@ -223,7 +223,7 @@ static void complete(struct tracer *tracer, struct capture *capture, struct answ
     uint64_t duration = clock_ns() - capture->began;
     int error = error_of(request, answer);
     for (struct item *item = capture->first; item; item = item->sibling)
-        queue_take_back(&tracer->queue, item);
+        backlog_take_back(&tracer->backlog, item);
     if (!capture->first && request->unreadable)
         note_hidden(tracer, capture->who);
     else if (!capture->first)
@@ -236,7 +236,7 @@ static void complete(struct tracer *tracer, struct capture *capture, struct answ
         item->event.error =
             item->event.op == OP_EXEC ? complete_exec(tracer, request, item, error) : error;
         excuse(&item->event);
-        queue_add(&tracer->queue, item);
+        backlog_add(&tracer->backlog, item);
     }
 }
 
@@ -254,7 +254,7 @@ struct answer tracer_route(void *context, const struct request *request)
     const struct tracer_setup *setup = &tracer->setup;
     if (!setup->judge->recording)
         return setup->route(setup->route_context, request);
-    queue_await_room(&tracer->queue);
+    backlog_await_room(&tracer->backlog);
     if (request->call == CALL_GREETING)
         return greet(tracer, request);
 
@@ -265,7 +265,7 @@ struct answer tracer_route(void *context, const struct request *request)
     struct answer answer = setup->route(setup->route_context, request);
     current = NULL;
     if (request->call == CALL_RENAME || (request->call == CALL_UNLINK && request->flags))
-        tracer->queue.ring->moves++;
+        tracer->backlog.ring->moves++;
     complete(tracer, &capture, answer);
     return answer;
 }

@@ -1,5 +1,5 @@
-/* The one thread that the views run on. In each round it takes what the queue and the ring held at
- * one moment, and hands that on in the order of the stamps. */
+/* The one thread that the views run on. In each round it takes what the backlog and the ring held
+ * at one moment, and hands that on in the order of the stamps. */
 #include "broker/trace/parts.h"
 
 #include <string.h>
@@ -121,7 +121,7 @@ void merge_all(struct tracer *tracer)
     for (bool last = false; !last;) {
         struct items items = TAILQ_HEAD_INITIALIZER(items);
         lanes_await_bell(tracer->lanes.ring, ROUND_NS);
-        uint64_t now = queue_take(&tracer->queue, &items, &last);
+        uint64_t now = backlog_take(&tracer->backlog, &items, &last);
         lanes_copy(&tracer->lanes, now);
         for (struct item *item = TAILQ_FIRST(&items), *next; item; item = next) {
             next = TAILQ_NEXT(item, link);

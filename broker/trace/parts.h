@@ -5,11 +5,11 @@
 #include <semaphore.h>
 #include <sys/queue.h>
 
-#include "broker/record/buffer.h"
+#include "broker/mask/mask.h"
 #include "broker/trace/tracer.h"
 #include "common/ring.h"
 
-/* ---- queue.c: the events that the broker saw for itself ---- */
+/* ---- backlog.c: the events that the broker saw for itself ---- */
 
 /* An event that owns its strings. Until it is delivered, its time is by clock_ns(). */
 struct item {
@@ -25,7 +25,7 @@ struct item {
 
 TAILQ_HEAD(items, item);
 
-struct queue {
+struct backlog {
     pthread_mutex_t lock;
     pthread_cond_t emptied;
     struct items ready;
@@ -40,17 +40,17 @@ struct item *item_new(enum trace_kind kind, const struct identity *who);
 const char *item_keep(struct item *item, const char *text);
 void item_free(struct item *item);
 
-void queue_init(struct queue *queue, struct ring *ring);
-void queue_await_room(struct queue *queue);
+void backlog_init(struct backlog *backlog, struct ring *ring);
+void backlog_await_room(struct backlog *backlog);
 /* Takes the item, and never waits. */
-void queue_add(struct queue *queue, struct item *item);
+void backlog_add(struct backlog *backlog, struct item *item);
 /* Lends an item. Should the run end before it is taken back, a copy is added, as interrupted. */
-void queue_open(struct queue *queue, struct item *item);
-void queue_take_back(struct queue *queue, struct item *item);
+void backlog_open(struct backlog *backlog, struct item *item);
+void backlog_take_back(struct backlog *backlog, struct item *item);
 /* Whatever comes after this is dropped. */
-void queue_close(struct queue *queue);
+void backlog_close(struct backlog *backlog);
 /* Moves what is ready to `taken`, and returns a time that no stamp of theirs exceeds. */
-uint64_t queue_take(struct queue *queue, struct items *taken, bool *last);
+uint64_t backlog_take(struct backlog *backlog, struct items *taken, bool *last);
 
 /* ---- table.c: something for each living process ---- */
 
@@ -84,11 +84,11 @@ struct family {
     pthread_mutex_t lock;
     struct processes living;
     int endings; /* readable when one has ended */
-    struct queue *queue;
+    struct backlog *backlog;
 };
 
 /* False with errno. */
-bool family_init(struct family *family, struct queue *queue, struct event_base *base);
+bool family_init(struct family *family, struct backlog *backlog, struct event_base *base);
 /* Announces the caller if it is new. An orphan is taken at its word that `parent` was its parent.
  */
 const struct identity *family_meet(struct family *family, struct caller *caller, pid_t parent);
@@ -157,16 +157,15 @@ bool decode_record(const struct ring_record *record, struct directories *known,
 /* ---- scrub.c ---- */
 
 struct scrubber {
-    struct policy *names; /* with no rules, it tells which variables look secret */
-    struct mask *mask;
-    struct strings variables; /* NAME=VALUE */
-    struct strings made;      /* for the event in hand */
+    struct policy *names;        /* with no rules, it tells which variables look secret */
+    const struct mask *masks[2]; /* for the keys and the variables; either may be NULL */
+    struct strings variables;    /* NAME=VALUE */
+    struct strings made;         /* for the event in hand */
     struct strings arguments;
     struct report_value values[REPORT_VALUES_MAX];
 };
 
-void scrubber_init(struct scrubber *scrubber, const struct policy *policy,
-                   const struct secret *secrets, size_t count);
+void scrubber_init(struct scrubber *scrubber, const struct policy *policy, const struct mask *keys);
 void scrub_arguments(struct scrubber *scrubber, char *const *arguments, struct strings *scrubbed);
 /* What it puts in the event lasts until the next call. */
 void scrub_event(struct scrubber *scrubber, struct trace_event *event);
@@ -195,7 +194,7 @@ int launch_foresee(const char *path);
 struct tracer {
     struct tracer_setup setup;
     struct witness witness;
-    struct queue queue;
+    struct backlog backlog;
     struct family family;
     uint64_t began;
     struct trace_ending ending;
@@ -215,7 +214,7 @@ struct tracer {
 void capture_asked(const struct question *question);
 bool capture_recorded(void *tracer, const struct identity *who, const struct event *event,
                       struct verdict verdict);
-/* Hands events to the views until the queue is closed. */
+/* Hands events to the views until the backlog is closed. */
 void merge_all(struct tracer *tracer);
 
 #endif

@@ -1,13 +1,15 @@
 /* Taking secrets out of an event, before any view has it.
  *
- * A secret is the value of a variable that looks secret or is dropped, whether or not the run is
- * given it. One too short to be looked for inside text still counts when it is the whole text.
+ * A secret is a key, or the value of a variable that looks secret or is dropped, whether or not the
+ * run is given it. One too short to be looked for inside text still counts when it is the whole
+ * text.
  */
 #include "broker/trace/parts.h"
 
 #include <ctype.h>
 #include <string.h>
 
+#include "broker/record/buffer.h"
 #include "common/scope.h"
 
 enum {
@@ -28,8 +30,7 @@ static void note_variable(struct scrubber *scrubber, const struct policy *policy
         strings_add(&scrubber->variables, memory_copy(entry));
 }
 
-void scrubber_init(struct scrubber *scrubber, const struct policy *policy,
-                   const struct secret *secrets, size_t count)
+void scrubber_init(struct scrubber *scrubber, const struct policy *policy, const struct mask *keys)
 {
     *scrubber = (struct scrubber){.names = policy_new("/")};
     const struct strings *given = policy_variables(policy);
@@ -37,9 +38,6 @@ void scrubber_init(struct scrubber *scrubber, const struct policy *policy,
         note_variable(scrubber, policy, *entry);
     for (size_t i = 0; i < given->count; i++)
         note_variable(scrubber, policy, given->items[i]);
-    for (size_t i = 0; i < count; i++)
-        strings_add(&scrubber->variables, memory_format("%s=%.*s", secrets[i].name,
-                                                        (int)secrets[i].length, secrets[i].value));
 
     AUTO_FREE struct secret *all = memory_new((scrubber->variables.count + 1) * sizeof *all);
     for (size_t i = 0; i < scrubber->variables.count; i++) {
@@ -48,7 +46,8 @@ void scrubber_init(struct scrubber *scrubber, const struct policy *policy,
         strings_add(&scrubber->made, name);
         all[i] = (struct secret){name, value_of(entry), strlen(value_of(entry))};
     }
-    scrubber->mask = mask_new(all, scrubber->variables.count);
+    scrubber->masks[0] = keys;
+    scrubber->masks[1] = mask_new(all, scrubber->variables.count);
 }
 
 static char *marked(const char *text, size_t kept, const char *name)
@@ -72,29 +71,38 @@ static char *secret_name_in(const struct scrubber *scrubber, const char *text)
     return policy_passes_variable(scrubber->names, name) ? NULL : scope_take((void *)&name);
 }
 
-/* How many of the last bytes of `text` are the first of `value`. */
-static size_t overlap(const char *text, const char *value)
+static void collect(void *buffer, const char *bytes, size_t length)
 {
-    size_t length = strlen(text);
-    for (size_t size = strnlen(value, length); size >= TELLING_LENGTH; size--)
-        if (memcmp(text + length - size, value, size) == 0)
-            return size;
-    return 0;
+    buffer_add_bytes(buffer, bytes, length);
 }
 
-/* Allocated. A text that was `cut` may end in the middle of a secret. */
+/* Without the tail that could be the start of a secret. */
+static char *mask_cut_text(const struct mask *mask, const char *text)
+{
+    struct buffer masked = {0};
+    struct mask_stream *stream = mask_stream_new(mask, collect, &masked);
+    mask_stream_feed(stream, text, strlen(text));
+    mask_stream_free(stream);
+    return buffer_take(&masked);
+}
+
+static char *mask_all(const struct scrubber *scrubber, const char *text, bool cut)
+{
+    char *(*const apply)(const struct mask *, const char *) = cut ? mask_cut_text : mask_text;
+    AUTO_FREE char *keyless = apply(scrubber->masks[0], text);
+    return apply(scrubber->masks[1], keyless);
+}
+
+/* Allocated. */
 static char *scrub_word(const struct scrubber *scrubber, const char *word, bool cut)
 {
-    AUTO_FREE char *text = mask_text(scrubber->mask, word);
+    AUTO_FREE char *text = mask_all(scrubber, word, cut);
     AUTO_FREE char *name = secret_name_in(scrubber, text);
     if (name)
         return marked(text, (size_t)(value_of(text) - text), name);
-    for (size_t i = 0; i < scrubber->variables.count; i++) {
-        const char *entry = scrubber->variables.items[i];
-        size_t size = cut ? overlap(text, value_of(entry)) : 0;
-        if (size || strcmp(text, value_of(entry)) == 0)
-            return marked(text, size ? strlen(text) - size : 0, entry);
-    }
+    for (size_t i = 0; i < scrubber->variables.count; i++)
+        if (strcmp(text, value_of(scrubber->variables.items[i])) == 0)
+            return marked(text, 0, scrubber->variables.items[i]);
     return scope_take((void *)&text);
 }
 
@@ -112,9 +120,9 @@ static const char *keep(struct scrubber *scrubber, char *text)
 
 static const char *scrub_name(struct scrubber *scrubber, const char *text)
 {
-    return text && scrubber->mask && mask_finds(scrubber->mask, text)
-               ? keep(scrubber, mask_text(scrubber->mask, text))
-               : text;
+    bool has =
+        text && (mask_finds(scrubber->masks[0], text) || mask_finds(scrubber->masks[1], text));
+    return has ? keep(scrubber, mask_all(scrubber, text, false)) : text;
 }
 
 static struct report_value scrub_value(struct scrubber *scrubber, struct report_value value)
@@ -131,9 +139,8 @@ void scrub_event(struct scrubber *scrubber, struct trace_event *event)
     static char *const no_arguments[] = {NULL};
     strings_clear(&scrubber->made);
     strings_clear(&scrubber->arguments);
-    const char *target = scrub_name(scrubber, event->target);
-    event->masked = target != event->target;
-    event->target = target;
+    event->target = scrub_name(scrubber, event->target);
+    event->masked = strstr(event->target, "[secret:"); /* the judge may have masked it already */
     event->program = scrub_name(scrubber, event->program);
     event->other = scrub_name(scrubber, event->other);
     event->rule = scrub_name(scrubber, event->rule);

@@ -26,7 +26,7 @@ static void prepare_views(struct tracer *tracer)
 {
     struct tracer_setup *setup = &tracer->setup;
     const struct trace_options *options = setup->options;
-    scrubber_init(&tracer->scrubber, setup->run.policy, setup->secrets, setup->secret_count);
+    scrubber_init(&tracer->scrubber, setup->run.policy, setup->judge->mask);
     scrub_arguments(&tracer->scrubber, setup->run.command, &tracer->command);
     setup->run.command = tracer->command.items;
     setup->run.observing = options->observe;
@@ -42,13 +42,13 @@ struct tracer *tracer_new(const struct tracer_setup *setup)
     tracer->witness = (struct witness){tracer, capture_asked, capture_recorded};
     setup->judge->witness = &tracer->witness;
     setup->judge->records_reads = true;
-    if (!lanes_init(&tracer->lanes) || !family_init(&tracer->family, &tracer->queue, setup->base))
+    if (!lanes_init(&tracer->lanes) || !family_init(&tracer->family, &tracer->backlog, setup->base))
         return NULL;
     struct ring *ring = tracer->lanes.ring;
     ring->reports_reads = !setup->judge->strict && !setup->logs_reads;
     if (setup->options->call_settings)
         (void)snprintf(ring->settings, sizeof ring->settings, "%s", setup->options->call_settings);
-    queue_init(&tracer->queue, ring);
+    backlog_init(&tracer->backlog, ring);
     prepare_views(tracer);
     sem_init(&tracer->may_begin, 0, 0);
     sem_init(&tracer->done, 0, 0);
@@ -91,7 +91,7 @@ bool tracer_finish(struct tracer *tracer, struct trace_ending ending,
     family_end_all(&tracer->family);
     tracer->ending = ending;
     tracer->ending.time = clock_ns() - tracer->began;
-    queue_close(&tracer->queue);
+    backlog_close(&tracer->backlog);
     if (!await_views(tracer, gives_up, context))
         return failure_set(failure, "the trace is incomplete: its reader had not caught up");
     for (size_t i = 0; i < tracer->setup.options->output_count; i++)

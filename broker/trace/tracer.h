@@ -1,26 +1,23 @@
 /* The tracer, as the rest of the broker sees it.
  *
- *   serving threads   a request, its verdicts and its answer --> queue --+
- *   the event loop    a process's end ---------------------------> queue --+--> views
+ *   serving threads   a request, its verdicts and its answer --> backlog --+
+ *   the event loop    a process's end ---------------------------> backlog --+--> views
  *   the run           allowed reads, library calls ---------------> ring --+
  *
- * One thread merges the queue and the ring. Both are bounded, and whoever finds one full waits.
+ * One thread merges the backlog and the ring. Both are bounded, and whoever finds one full waits.
  */
 #ifndef POSTERN_TRACE_TRACER_H
 #define POSTERN_TRACE_TRACER_H
 
 #include "broker/judge/judge.h"
-#include "broker/mask/mask.h"
 #include "broker/trace/trace.h"
 
 struct tracer;
 
 struct tracer_setup {
     const struct trace_options *options;
-    struct trace_run run;         /* the tracer fills in `observing` and `began` */
-    bool logs_reads;              /* the user asked that the broker see and log each */
-    const struct secret *secrets; /* besides the secret-looking variables */
-    size_t secret_count;
+    struct trace_run run; /* the tracer fills in `observing` and `began` */
+    bool logs_reads;      /* the user asked that the broker see and log each */
     struct judge *judge;
     struct event_base *base;
     doors_router *route;

@@ -45,7 +45,8 @@ size_t names_of_descriptor(char *out, int fd)
     return length > 0 && length < WIRE_STRING_MAX ? (size_t)length : 0;
 }
 
-/* Asking /proc costs more than the open itself, and a walk through a tree would ask for each file. */
+/* Asking /proc costs more than the open itself, and a walk through a tree would ask for each file.
+ */
 static size_t name_of_directory(char *out, int fd, const struct ring_draft *draft)
 {
     struct stat status = {0};

@@ -386,6 +386,19 @@ class Secrets(Tracing, Case):
                          ["[secret:PASSED_SECRET]", "Bearer [secret:SET_TOKEN]",
                           "[secret:PIN_PASSWORD]", "--db-password=[secret:db_password]"])
 
+    def test_a_key_is_masked_and_its_sources_hold_while_observing(self):
+        source = self.put(self.outside / "key", SECRET)
+        script = self.put(self.outside / "fetch", "#!/bin/sh\necho another-long-value\n", 0o755)
+        result = self.trace(
+            f'/bin/true "$ONE" "a $TWO"; cat "$ONE"; cat {source} || echo >> {script}',
+            "--observe", "--key", f"ONE=file:{source}", "--key", f"TWO=cmd:{script}")
+        self.assertEqual(self.traced(target=os.path.realpath("/bin/true"))[0]["args"][1:],
+                         ["[secret:ONE]", "a [secret:TWO]"], result.stderr)
+        self.assertEqual(self.story("result"), [("[secret:ONE]", "ENOENT"),
+                                                ("../../outside/key", "EACCES"),
+                                                ("../../outside/fetch", "EACCES")])
+        self.assertNotIn(SECRET, self.output.read_text())
+
 
 class Observing(Tracing, Case):
     def test_what_would_be_denied_happens_and_is_marked(self):
@@ -393,7 +406,8 @@ class Observing(Tracing, Case):
         self.put(".envrc")
         server = StreamServer()
         agent = StreamServer(self.outside / "agent")
-        with self.traced_probe("--observe", "--deny-read", ".env", "--deny-exec", "true") as probe:
+        with self.traced_probe("--observe", "--deny-read", ".env", "--deny-exec", "true",
+                               "--deny-write", ".envrc") as probe:
             for act in (("create", self.outside / "new"), ("read", ".env"), ("write", ".envrc"),
                         ("exec", "/bin/true"), ("connect", server.endpoint),
                         ("connect", agent.endpoint), ("create", "allowed")):

@@ -83,9 +83,13 @@ static void a_stamp_in_the_future_holds_up_nothing(void **state)
 static void a_lane_that_makes_no_sense_is_skipped(void **state)
 {
     struct lanes *lanes = *state;
-    static const uint32_t sizes[][2] = {
-        {0, 64},  {8, 64},  {60, 64}, {72, 64}, {RING_RECORD_MAX + 8, RING_RECORD_MAX + 8},
-        {64, 1U << 30}, {64, UINT32_MAX - 7}};
+    static const uint32_t sizes[][2] = {{0, 64},
+                                        {8, 64},
+                                        {60, 64},
+                                        {72, 64},
+                                        {RING_RECORD_MAX + 8, RING_RECORD_MAX + 8},
+                                        {64, 1U << 30},
+                                        {64, UINT32_MAX - 7}};
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         lanes->damaged = false;
         publish(lanes->ring, 0, 1, sizes[i][0], sizes[i][1]);
@@ -172,19 +176,16 @@ static void a_string_that_was_cut_inside_a_secret_loses_that_part(void **state)
     (void)state;
     static struct scrubber scrubber;
     struct policy *policy = policy_new("/");
-    scrubber_init(&scrubber, policy, &(struct secret){"KEY", "0123456789abcdef", 16}, 1);
+    scrubber_init(&scrubber, policy, mask_new(&(struct secret){"KEY", "0123456789abcdef", 16}, 1));
     policy_free(policy);
     struct report_value values[] = {
         {.type = REPORT_STRING, .text = "key 012345678", .cut = true},
         {.type = REPORT_STRING, .text = "a 0123456789abcdef b"},
     };
-    struct trace_event event = {.kind = TRACE_CALL,
-                                .target = "f",
-                                .values = values,
-                                .value_count = 2,
-                                .result = values[1]};
+    struct trace_event event = {
+        .kind = TRACE_CALL, .target = "f", .values = values, .value_count = 2, .result = values[1]};
     scrub_event(&scrubber, &event);
-    assert_string_equal(event.values[0].text, "key [secret:KEY]");
+    assert_string_equal(event.values[0].text, "key ");
     assert_string_equal(event.values[1].text, "a [secret:KEY] b");
     assert_string_equal(event.result.text, "a [secret:KEY] b");
 }

@@ -53,7 +53,7 @@ static void end(struct family *family, struct process *process, int status)
         item->event.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
         item->event.status = item->event.signal ? 128 + item->event.signal : WEXITSTATUS(status);
     }
-    queue_add(family->queue, item);
+    backlog_add(family->backlog, item);
     scope_close(&process->fd);
     processes_remove(&family->living, process->identity.pid);
 }
@@ -72,10 +72,10 @@ static void on_endings(evutil_socket_t fd, short what, void *argument)
     }
 }
 
-bool family_init(struct family *family, struct queue *queue, struct event_base *base)
+bool family_init(struct family *family, struct backlog *backlog, struct event_base *base)
 {
     pthread_mutex_init(&family->lock, NULL);
-    family->queue = queue;
+    family->backlog = backlog;
     family->endings = epoll_create1(EPOLL_CLOEXEC);
     if (family->endings < 0)
         return false;
@@ -90,7 +90,7 @@ static struct process *start(struct family *family, const struct identity *ident
     struct process *process = processes_add(&family->living, identity);
     struct item *item = item_new(TRACE_START, identity);
     item->event.parent = parent;
-    queue_add(family->queue, item);
+    backlog_add(family->backlog, item);
     process->fd = (int)syscall(SYS_pidfd_open, identity->pid, 0);
     if (process->fd < 0 && errno == ESRCH) {
         end(family, process, UNKNOWN);

@@ -1,0 +1,121 @@
+#include "broker/trace/parts.h"
+
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/scope.h"
+
+enum {
+    WEIGHT_MAX = 1 << 20 /* bytes */
+};
+
+struct item *item_new(enum trace_kind kind, const struct identity *who)
+{
+    struct item *item = memory_new(sizeof *item);
+    item->weight = sizeof *item;
+    item->event = (struct trace_event){
+        .kind = kind,
+        .time = clock_ns(),
+        .pid = who->pid,
+        .program = item_keep(item, who->program),
+        .target = "",
+        .allowed = true,
+    };
+    return item;
+}
+
+const char *item_keep(struct item *item, const char *text)
+{
+    if (!text)
+        return NULL;
+    char *copy = memory_copy(text);
+    strings_add(&item->texts, copy);
+    item->weight += strlen(copy);
+    return copy;
+}
+
+void item_free(struct item *item)
+{
+    strings_clear(&item->texts);
+    strings_clear(&item->arguments);
+    free(item);
+}
+
+void backlog_init(struct backlog *backlog, struct ring *ring)
+{
+    pthread_mutex_init(&backlog->lock, NULL);
+    pthread_cond_init(&backlog->emptied, NULL);
+    TAILQ_INIT(&backlog->ready);
+    TAILQ_INIT(&backlog->open);
+    backlog->ring = ring;
+}
+
+void backlog_await_room(struct backlog *backlog)
+{
+    AUTO_LOCK pthread_mutex_t *lock = scope_lock(&backlog->lock);
+    while (backlog->weight > WEIGHT_MAX && !backlog->closed)
+        pthread_cond_wait(&backlog->emptied, &backlog->lock);
+}
+
+static void add_locked(struct backlog *backlog, struct item *item)
+{
+    item->stamp = clock_ns();
+    TAILQ_INSERT_TAIL(&backlog->ready, item, link);
+    backlog->weight += item->weight;
+    if (backlog->weight > WEIGHT_MAX / 2)
+        lanes_ring_bell(backlog->ring);
+}
+
+void backlog_add(struct backlog *backlog, struct item *item)
+{
+    AUTO_LOCK pthread_mutex_t *lock = scope_lock(&backlog->lock);
+    if (backlog->closed)
+        item_free(item);
+    else
+        add_locked(backlog, item);
+}
+
+void backlog_open(struct backlog *backlog, struct item *item)
+{
+    AUTO_LOCK pthread_mutex_t *lock = scope_lock(&backlog->lock);
+    TAILQ_INSERT_TAIL(&backlog->open, item, link);
+}
+
+void backlog_take_back(struct backlog *backlog, struct item *item)
+{
+    AUTO_LOCK pthread_mutex_t *lock = scope_lock(&backlog->lock);
+    TAILQ_REMOVE(&backlog->open, item, link);
+}
+
+static struct item *copy_as_interrupted(const struct trace_event *event)
+{
+    struct item *copy = item_new(event->kind, &(struct identity){0});
+    copy->event = *event;
+    copy->event.program = item_keep(copy, event->program);
+    copy->event.target = item_keep(copy, event->target);
+    copy->event.rule = item_keep(copy, event->rule);
+    copy->event.allow_value = item_keep(copy, event->allow_value);
+    copy->event.duration = clock_ns() - event->time;
+    copy->event.error = EINTR;
+    return copy;
+}
+
+void backlog_close(struct backlog *backlog)
+{
+    AUTO_LOCK pthread_mutex_t *lock = scope_lock(&backlog->lock);
+    for (const struct item *item = TAILQ_FIRST(&backlog->open); item; item = TAILQ_NEXT(item, link))
+        add_locked(backlog, copy_as_interrupted(&item->event));
+    backlog->closed = true;
+    pthread_cond_broadcast(&backlog->emptied);
+    lanes_ring_bell(backlog->ring);
+}
+
+uint64_t backlog_take(struct backlog *backlog, struct items *taken, bool *last)
+{
+    AUTO_LOCK pthread_mutex_t *lock = scope_lock(&backlog->lock);
+    TAILQ_CONCAT(taken, &backlog->ready, link);
+    backlog->weight = 0;
+    pthread_cond_broadcast(&backlog->emptied);
+    *last = backlog->closed;
+    return clock_ns();
+}
