@@ -348,8 +348,8 @@ threads = [threading.Thread(target=read) for _ in range(3)]
         with self.traced_probe() as probe:
             ring = int(probe.does(*call("socket", socket.AF_UNIX, socket.SOCK_SEQPACKET,
                                         GREETING_PROTOCOL, 1, 0)))
-            probe.fails("EPERM", *call("ftruncate", ring, 0))
-            probe.does(*call("pwrite64", ring, b"\x7f" * 1024, 1024, 64))
+            probe.fails("EPERM", "truncate", f"/proc/self/fd/{ring}")
+            probe.does(*call("write", ring, b"\x7f" * 1024, 1024))
             probe.does("create", "after")
         self.assertEqual(len(self.traced(event="gap")), 1)
         self.assertEqual(self.story("op"), [("after", "write")])
@@ -420,7 +420,7 @@ class Observing(Tracing, Case):
              for event in self.traced(observed=True)],
             [(op, name, "deny", "ok") for op, name in (
                 ("write", "new"), ("read", ".env"), ("write", ".envrc"), ("exec", "true"),
-                ("connect", f"localhost:{server.port}"), ("connect", "agent"))])
+                ("connect", server.endpoint), ("connect", "agent"))])
         self.assertEqual(self.traced(observed=True)[1]["rule"], "--deny-read .env")
         self.assertEqual(len(self.events(rule="denied, but let through by --observe")), 6)
 
@@ -463,6 +463,16 @@ socket.create_connection(("127.0.0.1", server.getsockname()[1]))"""
             for act in acts:
                 probe.does(*act)
 
+    def test_no_judge_is_run_since_the_run_could_have_rewritten_it(self):
+        asked = self.outside / "asked"
+        judge = self.put(self.root / "bin/judge", f"#!/bin/sh\ntouch {asked}\nexit 1\n", 0o755)
+        script = f"echo > {self.outside}/new; true"
+        self.succeeds(self.trace(script, "--observe", "--judge", judge))
+        self.assertFalse(asked.exists())
+        (self.outside / "new").unlink()
+        self.succeeds(self.trace(script, "--judge", judge))
+        self.assertTrue(asked.exists())
+
     def test_only_traces_own_flag_asks_for_it(self):
         target = self.outside / "new"
         self.assert_one_line_refusal(self.confined("true", flags=["--observe"]),
@@ -477,7 +487,7 @@ socket.create_connection(("127.0.0.1", server.getsockname()[1]))"""
         self.assertFalse(target.exists())
 
     def test_it_does_not_undo_a_manifest(self):
-        self.succeeds(self.postern("plan", "-o", "m.json", "--", "true"))
+        self.succeeds(self.postern("plan", "-o", "m.json"))
         self.assert_one_line_refusal(
             self.postern("trace", "--observe", "--manifest", "m.json", "true"), "--manifest")
         self.succeeds(self.postern("trace", "--manifest", "m.json", "true"))
