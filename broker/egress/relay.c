@@ -12,8 +12,8 @@
 #include <stdbool.h>
 #include <sys/queue.h>
 #include <sys/socket.h>
-#include <time.h>
 
+#include "common/clock.h"
 #include "common/memory.h"
 #include "common/scope.h"
 
@@ -68,13 +68,6 @@ enum progress {
     SENDER_FAILED,
     RECEIVER_FAILED,
 };
-
-static uint64_t now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-}
 
 /* ---- Pipes ---- */
 
@@ -278,7 +271,7 @@ static void on_ready(evutil_socket_t fd, short what, void *context)
         finish(flow->relay, true);
         return;
     }
-    flow->relay->active_ms = now_ms();
+    flow->relay->active_ms = clock_ms();
     enum progress progress = carry(flow);
     if (progress == WANTS_INPUT)
         wait_for(flow->readable, flow->writable);
@@ -324,8 +317,8 @@ void relay_start(struct relays *relays, struct relay_end client, struct relay_en
                  relay_ended *ended, void *context)
 {
     struct relay *relay = memory_new(sizeof *relay);
-    *relay =
-        (struct relay){.relays = relays, .active_ms = now_ms(), .ended = ended, .context = context};
+    *relay = (struct relay){
+        .relays = relays, .active_ms = clock_ms(), .ended = ended, .context = context};
     prepare(&relay->up, relay, client, server.fd);
     prepare(&relay->down, relay, server, client.fd);
     relay->start = event_new(relays->base, -1, 0, on_start, relay);
@@ -355,7 +348,7 @@ void relays_cut_idle(struct relays *relays, uint64_t idle_ms)
     pthread_mutex_lock(&relays->lock);
     struct relay *next = LIST_FIRST(&relays->all);
     pthread_mutex_unlock(&relays->lock);
-    uint64_t now = now_ms();
+    uint64_t now = clock_ms();
     for (struct relay *relay = next; relay; relay = next) {
         next = LIST_NEXT(relay, link);
         if (now - relay->active_ms >= idle_ms)

@@ -1,0 +1,23 @@
+/* One reading of the flags and the policy file. It never changes: a reload makes another, and this
+ * one lives on for as long as a request that began under it. */
+#ifndef POSTERN_PROXY_RULES_H
+#define POSTERN_PROXY_RULES_H
+
+#include "broker/egress/egress.h"
+#include "broker/proxy/proxy.h"
+
+struct rules {
+    unsigned holders; /* counted on the loop's thread */
+    struct run_options file;
+    struct policy *policy;
+    struct upstreams *upstreams;
+    struct breaker *breaker; /* or NULL */
+    bool check_server_name;
+};
+
+/* `fd` is the policy file, if there is one. */
+struct rules *rules_load(const struct proxy_options *options, int fd, struct failure *failure);
+struct rules *rules_hold(struct rules *rules);
+void rules_release(struct rules *rules);
+
+#endif

@@ -1,0 +1,149 @@
+/* SOCKS5 (RFC 1928): CONNECT, to a name or an address, with no authentication. */
+#include "broker/proxy/parts.h"
+
+#include <errno.h>
+#include <event2/buffer.h>
+#include <string.h>
+
+#include "broker/egress/socks.h"
+
+enum {
+    OLD_VERSION = 4,
+    HEADER_SIZE = 4,
+    PORT_SIZE = 2,
+};
+
+bool socks_claims(unsigned char first_byte)
+{
+    return first_byte == SOCKS_VERSION || first_byte == OLD_VERSION;
+}
+
+static void send_method(struct client *client, uint8_t method)
+{
+    evbuffer_add(client->near.side.output, (uint8_t[]){SOCKS_VERSION, method}, 2);
+}
+
+static void send_code(struct client *client, enum socks_code code)
+{
+    const uint8_t reply[10] = {SOCKS_VERSION, (uint8_t)code, 0, SOCKS_IPV4};
+    evbuffer_add(client->near.side.output, reply, sizeof reply);
+}
+
+void socks_reject(struct client *client)
+{
+    static const uint8_t old_refusal[8] = {0, 0x5b};
+    const uint8_t *version = evbuffer_pullup(client->near.side.input, 1);
+    if (client->state != CLIENT_SOCKS_GREETING)
+        send_code(client, SOCKS_FAILED);
+    else if (version && *version == OLD_VERSION)
+        evbuffer_add(client->near.side.output, old_refusal, sizeof old_refusal);
+    else
+        send_method(client, SOCKS_METHOD_UNACCEPTABLE);
+}
+
+static void reject_as(struct client *client, enum socks_code code, const char *reason)
+{
+    journal_bad_request(&client->proxy->journal, &client->visitor, 400, reason);
+    send_code(client, code);
+    client_enter(client, CLIENT_CLOSING);
+}
+
+static enum socks_code code_of(const struct route *route)
+{
+    if (route->outcome == ROUTE_CONNECTED)
+        return SOCKS_GRANTED;
+    if (route->outcome == ROUTE_DENIED)
+        return SOCKS_NOT_ALLOWED;
+    if (route->outcome == ROUTE_BUSY)
+        return SOCKS_FAILED;
+    return route->error == ECONNREFUSED  ? SOCKS_CONNECTION_REFUSED
+           : route->error == ENETUNREACH ? SOCKS_NETWORK_UNREACHABLE
+           : route->error == ETIMEDOUT   ? SOCKS_TIMED_OUT
+                                         : SOCKS_HOST_UNREACHABLE;
+}
+
+void socks_routed(struct client *client, const struct route *route)
+{
+    send_code(client, code_of(route));
+    client_enter(client, route->outcome == ROUTE_CONNECTED ? CLIENT_OPENING : CLIENT_CLOSING);
+}
+
+static bool take_greeting(struct client *client)
+{
+    struct evbuffer *input = client->near.side.input;
+    const uint8_t *bytes = evbuffer_pullup(input, 2);
+    if (bytes && bytes[0] != SOCKS_VERSION) {
+        client_reject(client, 400, "SOCKS4 is not spoken here; use SOCKS5");
+        return true;
+    }
+    bytes = bytes ? evbuffer_pullup(input, 2 + bytes[1]) : NULL;
+    if (!bytes)
+        return false;
+    client->visitor.protocol = "socks5";
+    if (!memchr(bytes + 2, SOCKS_METHOD_NONE, bytes[1])) {
+        client_reject(client, 400, "the client insists on authenticating");
+        return true;
+    }
+    evbuffer_drain(input, 2U + bytes[1]);
+    send_method(client, SOCKS_METHOD_NONE);
+    client->state = CLIENT_SOCKS_REQUEST;
+    return true;
+}
+
+/* 0 for an unknown type. */
+static size_t host_size(const uint8_t *request)
+{
+    return request[3] == SOCKS_IPV4   ? 4
+           : request[3] == SOCKS_IPV6 ? 16
+           : request[3] == SOCKS_NAME ? 1U + request[HEADER_SIZE]
+                                      : 0;
+}
+
+static bool read_site(const uint8_t *request, struct site *site)
+{
+    const uint8_t *host = request + HEADER_SIZE;
+    size_t size = host_size(request);
+    uint16_t port = (uint16_t)(host[size] << 8 | host[size + 1]);
+    char name[HOST_NAME_SIZE] = "";
+    *site = (struct site){.endpoint.port = port};
+    if (request[3] == SOCKS_IPV4)
+        site->endpoint.address = address_from_ipv4(host);
+    else if (request[3] == SOCKS_IPV6)
+        memcpy(site->endpoint.address.bytes, host, size);
+    else if (strlen(memcpy(name, host + 1, size - 1)) != size - 1 ||
+             !site_from_host(name, port, site))
+        return false;
+    return port != 0;
+}
+
+static bool take_request(struct client *client)
+{
+    struct evbuffer *input = client->near.side.input;
+    const uint8_t *request = evbuffer_pullup(input, HEADER_SIZE + 1);
+    if (request && !host_size(request)) {
+        reject_as(client, SOCKS_BAD_ADDRESS, "the address is of an unknown type");
+        return true;
+    }
+    size_t size = request ? HEADER_SIZE + host_size(request) + PORT_SIZE : 0;
+    if (!request || !(request = evbuffer_pullup(input, (ev_ssize_t)size)))
+        return false;
+    struct site site;
+    if (request[1] != SOCKS_CONNECT) {
+        reject_as(client, SOCKS_BAD_COMMAND, "the only command is CONNECT");
+    } else if (request[0] != SOCKS_VERSION || !read_site(request, &site)) {
+        reject_as(client, SOCKS_FAILED, "the request has no valid host and port");
+    } else {
+        evbuffer_drain(input, size);
+        errand_start(client, &site, false);
+    }
+    return true;
+}
+
+bool socks_step(struct client *client)
+{
+    if (client->state == CLIENT_SOCKS_GREETING ? take_greeting(client) : take_request(client))
+        return true;
+    if (client->near.side.ended)
+        client_reject(client, 400, "the request broke off");
+    return client->near.side.ended;
+}
