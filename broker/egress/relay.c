@@ -9,7 +9,7 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <stdbool.h>
+#include <stdatomic.h>
 #include <sys/queue.h>
 #include <sys/socket.h>
 
@@ -59,6 +59,7 @@ struct relays {
     struct conduit spare[PIPES_SPARE];
     unsigned spare_count, pipe_count;
     char *copy;
+    atomic_int holds;
 };
 
 enum progress {
@@ -366,4 +367,19 @@ void relays_free(struct relays *relays)
     pthread_mutex_destroy(&relays->lock);
     free(relays->copy);
     free(relays);
+}
+
+void relays_hold(struct relays *relays, bool held)
+{
+    relays->holds += held ? 1 : -1;
+}
+
+bool relays_owe_servers(struct relays *relays)
+{
+    AUTO_LOCK pthread_mutex_t *lock = scope_lock(&relays->lock);
+    for (const struct relay *relay = LIST_FIRST(&relays->all); relay;
+         relay = LIST_NEXT(relay, link))
+        if (!relay->up.done)
+            return true;
+    return relays->holds > 0;
 }
