@@ -55,13 +55,12 @@ static struct verdict judge_address(const struct route *route, const char *name,
                : verdict;
 }
 
-struct verdict route_judge_as_given(const struct policy *policy, const struct site *site)
+static struct verdict judge_name(const struct policy *policy, const struct site *site)
 {
     struct question question = {.op = OP_CONNECT,
                                 .endpoint = site->endpoint,
-                                .names =
-                                    site->name[0] ? &(struct host_names){NULL, site->name} : NULL,
-                                .unresolved = site->name[0]};
+                                .names = &(struct host_names){NULL, site->name},
+                                .unresolved = true};
     return policy_decide(policy, NULL, &question);
 }
 
@@ -95,7 +94,7 @@ bool route_plan(struct route *route)
         route->verdict =
             policy_decide(policy, NULL, &(struct question){.op = OP_LOOKUP, .name = site->name});
     } else {
-        route->verdict = route_judge_as_given(policy, site);
+        route->verdict = judge_name(policy, site);
     }
     return route->verdict.allowed;
 }

@@ -38,7 +38,5 @@ void route_give_up(struct route *route, enum route_outcome outcome, int error, c
 const char *route_cause(const struct route *route);
 /* "HOST:PORT is denied: CAUSE", for a client. Allocated. */
 char *route_explain(const struct site *site, const char *outcome, const char *cause);
-/* Without a lookup: a name by the rules for names, and an address by the rules for addresses. */
-struct verdict route_judge_as_given(const struct policy *policy, const struct site *site);
 
 #endif

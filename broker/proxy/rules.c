@@ -4,15 +4,18 @@
 
 #include "broker/settings/file.h"
 #include "broker/settings/settings.h"
+#include "common/path.h"
 #include "common/scope.h"
 
-/* No rule about a path is used, so it does not matter where a relative one starts. */
 static bool read_file(struct run_options *file, const char *path, int fd, struct failure *failure)
 {
     AUTO_BUFFER struct buffer content = {0};
-    if (!file_read(fd, SETTINGS_SIZE_MAX, &content))
+    AUTO_FREE char *located = file_locate(path);
+    if (!located || !file_read(fd, SETTINGS_SIZE_MAX, &content))
         return failure_set(failure, "cannot read the policy file %s: %s", path, strerror(errno));
-    return settings_load_bytes(file, path, content.bytes, content.length, "/", failure);
+    AUTO_FREE char *directory = path_parent(located);
+    return settings_load_bytes(file, path_last(path), content.bytes, content.length, directory,
+                               failure);
 }
 
 static bool is_about_hosts(enum rule_kind kind)
@@ -40,7 +43,7 @@ static bool compile(struct rules *rules, const struct proxy_options *options,
         return false;
     policy_seal_hosts(rules->policy);
     rules->check_server_name = flags->check_server_name || rules->file.check_server_name;
-    if (!options->no_breaker)
+    if (flags->breaker || !(options->no_breaker || rules->file.breaker_declined))
         rules->breaker = breaker_new(rules->file.breaker_limits);
     rules->upstreams =
         upstreams_new(flags->upstream.all ? &flags->upstream : &rules->file.upstream, failure);

@@ -31,36 +31,22 @@ static void note(const struct tunnel *tunnel, const struct site *site, struct ve
     journal_server_name(&tunnel->proxy->journal, &tunnel->visitor, target, verdict);
 }
 
-static bool names_its_destination(const struct tunnel *tunnel, const char *name)
+static struct verdict decide(void *context, const struct question *question)
 {
-    return name[0] && (strcmp(name, tunnel->site.name) == 0 ||
-                       (policy_is_localhost(name) && site_is_loopback(&tunnel->site)));
+    const struct proxy *proxy = context;
+    return policy_decide(proxy->rules->policy, NULL, question);
 }
 
-/* A client that names no server gets whatever the address serves, so the address must be allowed.
- */
-static struct verdict judge(const struct tunnel *tunnel, const struct site *named)
-{
-    const struct policy *policy = tunnel->proxy->rules->policy;
-    if (named)
-        return route_judge_as_given(policy, named);
-    struct verdict verdict =
-        route_judge_as_given(policy, &(struct site){"", tunnel->site.endpoint});
-    return tunnel->has_address && verdict.allowed
-               ? verdict
-               : (struct verdict){.rule = "the client named no server (--check-server-name)"};
-}
-
+/* The site that the tunnel was opened for is in the log already. */
 static bool allows(void *context, const struct site *named, char reason[EGRESS_REASON_SIZE])
 {
     const struct tunnel *tunnel = context;
-    struct site site = named ? *named : tunnel->site;
-    site.endpoint.port = tunnel->site.endpoint.port;
-    if (named && names_its_destination(tunnel, site.name))
-        return true;
-    struct verdict verdict = judge(tunnel, named ? &site : NULL);
-    note(tunnel, &site, verdict);
-    AUTO_FREE char *line = route_explain(&site, "is denied", verdict.rule);
+    struct site wanted;
+    struct verdict verdict =
+        screen_decide(decide, tunnel->proxy, &tunnel->site, tunnel->has_address, named, &wanted);
+    if (!verdict.allowed || strcmp(wanted.name, tunnel->site.name) != 0)
+        note(tunnel, &wanted, verdict);
+    AUTO_FREE char *line = route_explain(&wanted, "is denied", verdict.rule);
     (void)snprintf(reason, EGRESS_REASON_SIZE, "%s", line);
     return verdict.allowed;
 }

@@ -110,9 +110,11 @@ class Names(PrivateNetworkCase):
     def test_three_failures_pause_a_host_and_no_other(self):
         self.dns.records.update({"down.test": [FAR], "up.test": [FAR]})
         proxy = Proxy(self, "-n", "*.test")
-        lenient = Proxy(self, "-n", "*.test", "--no-breaker", name="lenient")
+        self.put("off.json", json.dumps({"network": {"breaker": {"enabled": False}}}))
+        lenient = [Proxy(self, "-n", "*.test", flag, name=flag)
+                   for flag in ("--no-breaker", "--policy=off.json")]
         self.assertEqual([proxy.connect("down.test:443")[0] for _ in range(4)], [502] * 3 + [503])
-        self.assertEqual([lenient.connect("down.test:443")[0] for _ in range(4)], [502] * 4)
+        self.assertEqual({other.connect("down.test:443")[0] for other in lenient * 4}, {502})
         server = self.far_server()
         self.assertEqual(proxy.connect("down.test:443"), (
             503, "down.test:443 was not reached: paused for 60 s after 3 failures in a row\n"))
@@ -214,6 +216,22 @@ class Upstreams(Case):
             self.assertEqual(inner.events()[-1]["upstream"], url)
         self.assertEqual(outer.events(target="inner-denies.test:443"), [])
 
+    def test_run_goes_through_it_and_hears_why_not(self):
+        web, outer = Mirror(), self.outer()
+        flags = ("--upstream", f"unix:{outer.path}", "-n", "*.test")
+        with self.probe(*flags) as probe:
+            probe.does("dial", "app.test", web.port)
+            probe.fails("EACCES", "dial", "no.test", web.port)
+        self.assertIn("--deny-host no.test", probe.stderr())
+        self.assertEqual([verdict for _, verdict in outer.decisions()], ["allow", "deny"])
+
+    def test_socket_in_a_policy_file_is_relative_to_it(self):
+        self.outer()
+        path = self.put(self.outside / "p", json.dumps({"network": {"upstream": "unix:outer.sock"}}))
+        inner = Proxy(self, "-p", path, "-n", "no.test")
+        self.assertIn("reloaded", inner.reload())
+        self.assertIn("--deny-host no.test", inner.connect("no.test:443")[1])
+
     def test_upstream_may_start_later_and_its_absence_pauses_no_host(self):
         web = Mirror()
         inner = Proxy(self, "-n", "app.test", "--upstream", f"unix:{self.outside}/outer.sock")
@@ -263,7 +281,7 @@ class ServerNames(Case):
                          list(greetings.values()))
         self.assertEqual([event["target"].split(":")[0]
                           for event in proxy.events(server_name=True, verdict="deny")],
-                         ["other.test", "app.test", "other.test"])
+                         ["other.test", "127.0.0.1", "other.test"])
 
     def test_allowed_address_serves_no_other_site(self):
         proxy = Proxy(self, "-n", "localhost", "--check-server-name")
