@@ -54,10 +54,10 @@ void client_reject(struct client *client, int status, const char *reason)
 static void release(struct client *client)
 {
     LIST_REMOVE(client, link);
-    errand_drop(client);
+    trip_drop(client);
     event_free(client->timer);
-    peer_release(&client->near);
-    peer_release(&client->far);
+    leg_release(&client->near);
+    leg_release(&client->far);
     http_exchange_free(client->exchange);
     free(client);
 }
@@ -89,11 +89,11 @@ static bool greet(struct client *client)
 
 static bool finish_output(struct client *client)
 {
-    peer_close(&client->far);
-    if (peer_flush(&client->near))
+    leg_close(&client->far);
+    if (leg_flush(&client->near))
         return false;
     if (client->truncated) {
-        peer_reset(&client->near);
+        leg_reset(&client->near);
         client->state = CLIENT_GONE;
         return false;
     }
@@ -127,7 +127,7 @@ static bool step(struct client *client)
     }
 }
 
-static bool has_room(const struct peer *from, const struct peer *to)
+static bool has_room(const struct leg *from, const struct leg *to)
 {
     return evbuffer_get_length(from->side.input) < BACKLOG_MAX &&
            evbuffer_get_length(to->side.output) < BACKLOG_MAX;
@@ -135,8 +135,8 @@ static bool has_room(const struct peer *from, const struct peer *to)
 
 static void watch(struct client *client)
 {
-    peer_watch(&client->near, has_room(&client->near, &client->far));
-    peer_watch(&client->far, has_room(&client->far, &client->near));
+    leg_watch(&client->near, has_room(&client->near, &client->far));
+    leg_watch(&client->far, has_room(&client->far, &client->near));
 }
 
 void client_advance(void *context)
@@ -146,9 +146,9 @@ void client_advance(void *context)
     do {
         while (step(client))
             continue;
-        peer_flush(&client->far);
+        leg_flush(&client->far);
         unwritten = evbuffer_get_length(client->near.side.output);
-    } while (unwritten && !peer_flush(&client->near)); /* some steps wait for that */
+    } while (unwritten && !leg_flush(&client->near)); /* some steps wait for that */
     if (client->state == CLIENT_GONE || client->near.deaf || client->near.reset) {
         end(client);
     } else if (client->state == CLIENT_OPENING && !unwritten) {
@@ -173,7 +173,7 @@ static void on_timeout(evutil_socket_t fd, short what, void *context)
     (void)what;
     struct client *client = context;
     if (client->state == CLIENT_DIALLING)
-        errand_expire(client);
+        trip_expire(client);
     else if (client->state == CLIENT_EXCHANGING)
         web_fail(client, 504, "the server sent nothing for too long");
     else if (client->state == CLIENT_SKIPPING || client->state == CLIENT_RESTING)
@@ -193,9 +193,9 @@ void client_start(struct proxy *proxy, int fd, struct visitor visitor, bool surp
     if (!client->timer)
         abort();
     LIST_INSERT_HEAD(&proxy->clients, client, link);
-    peer_init(&client->near, on_stirred, client);
-    peer_init(&client->far, on_stirred, client);
-    peer_attach(&client->near, proxy->base, fd);
+    leg_init(&client->near, on_stirred, client);
+    leg_init(&client->far, on_stirred, client);
+    leg_attach(&client->near, proxy->base, fd);
     client_enter(client, CLIENT_NEW);
     watch(client);
 }
@@ -216,7 +216,7 @@ void clients_cut(struct proxy *proxy)
 {
     while (!LIST_EMPTY(&proxy->clients)) {
         struct client *client = LIST_FIRST(&proxy->clients);
-        peer_reset(&client->near);
+        leg_reset(&client->near);
         end(client);
     }
 }

@@ -8,7 +8,7 @@
 #include <sys/queue.h>
 
 #include "broker/proxy/journal.h"
-#include "broker/proxy/peer.h"
+#include "broker/proxy/leg.h"
 
 struct proxy {
     const struct proxy_options *options;
@@ -53,9 +53,9 @@ struct client {
     bool surplus;
     enum client_state state;
     struct event *timer;
-    struct peer near, far;
+    struct leg near, far;
     struct http_exchange *exchange;
-    struct errand *errand; /* the latest: under way, or what led to `far` */
+    struct trip *trip; /* the latest: under way, or what led to `far` */
     bool socks;
     bool far_was_used; /* for an earlier exchange */
     bool answered;     /* the server has begun to reply to this request */
@@ -85,15 +85,15 @@ void client_advance(void *client);
 void clients_drain(struct proxy *proxy);
 void clients_cut(struct proxy *proxy);
 
-/* ---- errand.c: a route, on its way through the pool ---- */
+/* ---- trip.c: a route, on its way through the pool ---- */
 
 /* Ends in web_routed() or socks_routed(), at once or later. */
-void errand_start(struct client *client, const struct site *site, bool for_http);
-const struct route *errand_route(const struct errand *errand);
+void trip_start(struct client *client, const struct site *site, bool for_http);
+const struct route *trip_route(const struct trip *trip);
 /* The client has waited long enough. */
-void errand_expire(struct client *client);
+void trip_expire(struct client *client);
 /* The client has no more use for it. */
-void errand_drop(struct client *client);
+void trip_drop(struct client *client);
 
 /* ---- web.c and socks.c. A step returns whether another might do more. ---- */
 
@@ -106,12 +106,12 @@ bool socks_step(struct client *client);
 void socks_routed(struct client *client, const struct route *route);
 void socks_reject(struct client *client);
 
-/* ---- rewrite.c ---- */
+/* ---- web_rewrite.c ---- */
 
 /* Reads an absolute-form target, and makes the request one for that site's server. Returns NULL, or
  * what is wrong with it. With `one_site`, it may not switch to a protocol that can name another. */
-const char *rewrite_request(struct http_head *request, struct site *site, bool one_site);
-void rewrite_reply(struct http_head *reply);
+const char *web_rewrite_request(struct http_head *request, struct site *site, bool one_site);
+void web_rewrite_reply(struct http_head *reply);
 
 /* ---- tunnel.c ---- */
 

@@ -134,7 +134,7 @@ static bool take_request(struct client *client)
         reject_as(client, SOCKS_FAILED, "the request has no valid host and port");
     } else {
         evbuffer_drain(input, size);
-        errand_start(client, &site, false);
+        trip_start(client, &site, false);
     }
     return true;
 }

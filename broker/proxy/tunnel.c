@@ -60,9 +60,9 @@ static void on_unreadable(void *context, const char *reason)
 void tunnel_start(struct client *client)
 {
     struct proxy *proxy = client->proxy;
-    const struct route *route = errand_route(client->errand);
-    struct relay_end near = peer_hand_over(&client->near, &client->far);
-    struct relay_end far = peer_hand_over(&client->far, &client->near);
+    const struct route *route = trip_route(client->trip);
+    struct relay_end near = leg_hand_over(&client->near, &client->far);
+    struct relay_end far = leg_hand_over(&client->far, &client->near);
     if (!proxy->rules->check_server_name || client->switched) {
         relay_start(proxy->relays, near, far, on_relay_ended, proxy);
         return;

@@ -56,7 +56,7 @@ static const char *read_target(struct client *client, struct site *site)
 {
     struct http_head *request = http_request(client->exchange);
     if (!is_connect(client))
-        return rewrite_request(request, site, client->proxy->rules->check_server_name);
+        return web_rewrite_request(request, site, client->proxy->rules->check_server_name);
     return site_parse(request->target, 0, site) ? NULL : "CONNECT needs a HOST:PORT";
 }
 
@@ -69,7 +69,7 @@ static void take_request(struct client *client)
     if (problem)
         client_reject(client, 400, problem);
     else
-        errand_start(client, &site, !is_connect(client));
+        trip_start(client, &site, !is_connect(client));
 }
 
 static void take_reply(struct client *client)
@@ -78,8 +78,8 @@ static void take_reply(struct client *client)
     client->answered = true;
     client->unframed =
         !http_field(reply, "Content-Length") && !http_field(reply, "Transfer-Encoding");
-    rewrite_reply(reply);
-    const struct route *route = errand_route(client->errand);
+    web_rewrite_reply(reply);
+    const struct route *route = trip_route(client->trip);
     if (route->forwarding)
         (void)forward_reply(route->upstream, client->exchange);
 }
@@ -97,8 +97,8 @@ void web_fail(struct client *client, int status, const char *reason)
 
 static void finish_exchange(struct client *client)
 {
-    if (!http_server_is_reusable(client->exchange) || peer_flush(&client->far) || client->far.deaf)
-        peer_close(&client->far);
+    if (!http_server_is_reusable(client->exchange) || leg_flush(&client->far) || client->far.deaf)
+        leg_close(&client->far);
     client_enter(client, client->proxy->draining ? CLIENT_CLOSING : CLIENT_RESTING);
 }
 
@@ -139,14 +139,14 @@ static void mind_idle_server(struct client *client)
 {
     const struct http_side *server = &client->far.side;
     if (server->ended || evbuffer_get_length(server->input))
-        peer_close(&client->far);
+        leg_close(&client->far);
 }
 
 /* So that a server need not work on for a client that has left. */
 static void pass_on_leaving(struct client *client)
 {
     const struct http_side *near = &client->near.side;
-    if (near->ended && !evbuffer_get_length(near->input) && !peer_flush(&client->far))
+    if (near->ended && !evbuffer_get_length(near->input) && !leg_flush(&client->far))
         (void)shutdown(client->far.fd, SHUT_WR);
 }
 

@@ -1,5 +1,5 @@
-/* What `postern serve` can still do once it has confined itself. Each act is tried in a child, first
- * confined and then not, on files and sockets that the test makes. */
+/* What `postern serve` can still do once it has confined itself. Each act is tried in a child,
+ * first confined and then not, on files and sockets that the test makes. */
 #include "broker/backstop/backstop.h"
 
 #include <fcntl.h>
@@ -191,10 +191,8 @@ static void reaches_no_socket_but_its_upstream(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(reads_only_what_a_lookup_needs),
-        cmocka_unit_test(changes_no_file),
-        cmocka_unit_test(starts_and_signals_no_process),
-        cmocka_unit_test(listens_nowhere_new),
+        cmocka_unit_test(reads_only_what_a_lookup_needs),     cmocka_unit_test(changes_no_file),
+        cmocka_unit_test(starts_and_signals_no_process),      cmocka_unit_test(listens_nowhere_new),
         cmocka_unit_test(reaches_no_socket_but_its_upstream),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);

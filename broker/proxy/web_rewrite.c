@@ -59,7 +59,7 @@ static char *origin_form(const char *method, const char *path)
     return memory_format("%s%.*s", path[0] == '/' ? "" : "/", (int)strcspn(path, "#"), path);
 }
 
-const char *rewrite_request(struct http_head *request, struct site *site, bool one_site)
+const char *web_rewrite_request(struct http_head *request, struct site *site, bool one_site)
 {
     static const char scheme[] = "http://";
     if (strncasecmp(request->target, scheme, strlen(scheme)) != 0)
@@ -86,7 +86,7 @@ const char *rewrite_request(struct http_head *request, struct site *site, bool o
     return NULL;
 }
 
-void rewrite_reply(struct http_head *reply)
+void web_rewrite_reply(struct http_head *reply)
 {
     drop_hop_fields(reply, reply->upgrade);
 }

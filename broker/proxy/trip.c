@@ -1,4 +1,4 @@
-/* While the pool has an errand, the loop touches only its `client` and `abandoned`. */
+/* While the pool has a trip, the loop touches only its `client` and `abandoned`. */
 #include "broker/proxy/parts.h"
 
 #include <stdatomic.h>
@@ -8,7 +8,7 @@
 #include "common/clock.h"
 #include "common/scope.h"
 
-struct errand {
+struct trip {
     struct task task; /* first */
     struct proxy *proxy;
     struct client *client; /* NULL once it has been dropped */
@@ -22,11 +22,11 @@ struct errand {
 
 static const char too_slow[] = "no connection was made in time";
 
-static void errand_free(struct errand *errand)
+static void trip_free(struct trip *trip)
 {
-    scope_close(&errand->route.fd);
-    rules_release(errand->route.rules);
-    free(errand);
+    scope_close(&trip->route.fd);
+    rules_release(trip->route.rules);
+    free(trip);
 }
 
 static void answer(struct client *client, const struct route *route)
@@ -38,37 +38,37 @@ static void answer(struct client *client, const struct route *route)
 }
 
 /* The decision is logged before the client can act on it. */
-static void conclude(struct errand *errand)
+static void conclude(struct trip *trip)
 {
-    struct client *client = errand->client;
-    journal_route(&errand->proxy->journal, &errand->visitor, &errand->route);
+    struct client *client = trip->client;
+    journal_route(&trip->proxy->journal, &trip->visitor, &trip->route);
     if (!client) {
-        errand_free(errand);
+        trip_free(trip);
         return;
     }
-    if (errand->route.fd >= 0)
-        peer_attach(&client->far, errand->proxy->base, scope_take_fd(&errand->route.fd));
-    answer(client, &errand->route);
+    if (trip->route.fd >= 0)
+        leg_attach(&client->far, trip->proxy->base, scope_take_fd(&trip->route.fd));
+    answer(client, &trip->route);
 }
 
 static void work(struct task *task)
 {
-    struct errand *errand = (struct errand *)task;
+    struct trip *trip = (struct trip *)task;
     uint64_t now = clock_ms();
-    if (errand->abandoned)
-        route_give_up(&errand->route, ROUTE_BUSY, ECANCELED, "the client did not wait");
-    else if (now >= errand->deadline_ms)
-        route_give_up(&errand->route, ROUTE_BUSY, ETIMEDOUT, too_slow);
+    if (trip->abandoned)
+        route_give_up(&trip->route, ROUTE_BUSY, ECANCELED, "the client did not wait");
+    else if (now >= trip->deadline_ms)
+        route_give_up(&trip->route, ROUTE_BUSY, ETIMEDOUT, too_slow);
     else
-        route_dial(&errand->route, (int)(errand->deadline_ms - now));
+        route_dial(&trip->route, (int)(trip->deadline_ms - now));
 }
 
 static void done(struct task *task)
 {
-    struct errand *errand = (struct errand *)task;
-    struct client *client = errand->client;
-    errand->under_way = false;
-    conclude(errand);
+    struct trip *trip = (struct trip *)task;
+    struct client *client = trip->client;
+    trip->under_way = false;
+    conclude(trip);
     if (client)
         client_advance(client);
 }
@@ -83,25 +83,25 @@ static unsigned char lane_of(const struct site *site)
 /* The rules never change, so the same ones say the same of the same site and address. */
 static bool can_reuse(const struct client *client, const struct site *site)
 {
-    const struct errand *last = client->errand;
+    const struct trip *last = client->trip;
     return client->far.fd >= 0 && last->route.rules == client->proxy->rules &&
            strcmp(last->site.name, site->name) == 0 &&
            (site->name[0] ? last->site.endpoint.port == site->endpoint.port
                           : endpoint_equal(&last->site.endpoint, &site->endpoint));
 }
 
-void errand_start(struct client *client, const struct site *site, bool for_http)
+void trip_start(struct client *client, const struct site *site, bool for_http)
 {
     struct proxy *proxy = client->proxy;
     client->far_was_used = for_http && can_reuse(client, site);
     if (client->far_was_used) {
-        conclude(client->errand);
+        conclude(client->trip);
         return;
     }
-    peer_close(&client->far);
-    errand_drop(client);
-    struct errand *errand = client->errand = memory_new(sizeof *errand);
-    *errand = (struct errand){
+    leg_close(&client->far);
+    trip_drop(client);
+    struct trip *trip = client->trip = memory_new(sizeof *trip);
+    *trip = (struct trip){
         .task = {.work = work, .done = done, .lane = lane_of(site)},
         .proxy = proxy,
         .client = client,
@@ -113,37 +113,37 @@ void errand_start(struct client *client, const struct site *site, bool for_http)
                   .for_http = for_http},
         .deadline_ms = clock_ms() + EGRESS_DIAL_MS,
     };
-    if (route_plan(&errand->route)) {
-        errand->under_way = pool_submit(proxy->pool, &errand->task);
-        if (errand->under_way) {
+    if (route_plan(&trip->route)) {
+        trip->under_way = pool_submit(proxy->pool, &trip->task);
+        if (trip->under_way) {
             client_enter(client, CLIENT_DIALLING);
             return;
         }
-        route_give_up(&errand->route, ROUTE_BUSY, EAGAIN, "the proxy cannot start a thread");
+        route_give_up(&trip->route, ROUTE_BUSY, EAGAIN, "the proxy cannot start a thread");
     }
-    conclude(errand);
+    conclude(trip);
 }
 
-const struct route *errand_route(const struct errand *errand)
+const struct route *trip_route(const struct trip *trip)
 {
-    return &errand->route;
+    return &trip->route;
 }
 
-void errand_expire(struct client *client)
+void trip_expire(struct client *client)
 {
-    struct route route = {.site = client->errand->site, .verdict.allowed = true};
+    struct route route = {.site = client->trip->site, .verdict.allowed = true};
     route_give_up(&route, ROUTE_UNREACHABLE, ETIMEDOUT, too_slow);
-    errand_drop(client);
+    trip_drop(client);
     answer(client, &route);
 }
 
-void errand_drop(struct client *client)
+void trip_drop(struct client *client)
 {
-    struct errand *errand = scope_take((void *)&client->errand);
-    if (errand && errand->under_way) {
-        errand->client = NULL;
-        errand->abandoned = true;
-    } else if (errand) {
-        errand_free(errand);
+    struct trip *trip = scope_take((void *)&client->trip);
+    if (trip && trip->under_way) {
+        trip->client = NULL;
+        trip->abandoned = true;
+    } else if (trip) {
+        trip_free(trip);
     }
 }
