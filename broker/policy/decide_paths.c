@@ -10,6 +10,8 @@ static const unsigned READ_DENIALS =
     PATH_BIT(PATH_DENY_READ) | PATH_BIT(PATH_SECRET) | PATH_BIT(PATH_CLOSED);
 static const unsigned READ_EXCEPTIONS =
     PATH_BIT(PATH_ALLOW_READ) | PATH_BIT(PATH_NOT_SECRET) | PATH_BIT(PATH_HARMLESS_DEVICE);
+static const unsigned TERRITORY =
+    PATH_BIT(PATH_ALLOW_READ) | PATH_BIT(PATH_WRITABLE) | PATH_BIT(PATH_AMBIENT);
 static const unsigned WRITE_DENIALS = PATH_BIT(PATH_DENY_READ) | PATH_BIT(PATH_SECRET) |
                                       PATH_BIT(PATH_CLOSED) | PATH_BIT(PATH_DENY_WRITE) |
                                       PATH_BIT(PATH_PROTECTED) | PATH_BIT(PATH_GUARD);
@@ -33,11 +35,35 @@ static bool is_store_opened(const struct path_match *match)
            reaches(match, PATH_NOT_SECRET, PATH_SECRET) || match->rule[PATH_HARMLESS_DEVICE];
 }
 
+/* A role's or an agent's own directories lie in postern's state, which closes them to other runs.
+ */
+static bool is_secluded(const struct policy *policy)
+{
+    return policy->role.name || policy->role.has_agent;
+}
+
+static bool is_closed(const struct policy *policy, const struct path_match *match)
+{
+    return match->rule[PATH_CLOSED] &&
+           !(is_secluded(policy) && !reaches(match, PATH_CLOSED, PATH_PRIVATE));
+}
+
+static bool is_granted(const struct path_match *match)
+{
+    return match->rule[PATH_ALLOW_READ] || match->rule[PATH_WRITABLE];
+}
+
+static bool is_in_reach(const struct policy *policy, const struct path_match *match)
+{
+    return !policy->role.reads_territory || is_granted(match) ||
+           (match->rule[PATH_AMBIENT] && !reaches(match, PATH_FOREIGN, PATH_AMBIENT));
+}
+
 static struct verdict read_objection(const struct policy *policy, const struct path_match *match)
 {
     if (match->overflow)
         return verdict_deny("too many patterns match this path at once", NULL);
-    if (match->rule[PATH_CLOSED])
+    if (is_closed(policy, match))
         return verdict_deny(match->rule[PATH_CLOSED], NULL);
     if (reaches(match, PATH_DENY_READ, PATH_ALLOW_READ) &&
         !(policy->defaults == DEFAULTS_SRT && reaches(match, PATH_ALLOW_READ, PATH_DENY_READ)))
@@ -66,11 +92,22 @@ static struct verdict with_advice(struct verdict verdict, const struct path_matc
     return verdict;
 }
 
+/* Outside its territory a role may still list the way to it, and read back a file it is saving. */
+static bool is_incidental(const struct policy *policy, const struct path_match *match,
+                          const struct question *question)
+{
+    if (question->directory)
+        return (match->beneath & TERRITORY) && path_within(question->path, policy->role.workspace);
+    return question->passing || question->own;
+}
+
 struct verdict paths_decide_read(const struct policy *policy, const struct question *question)
 {
     struct path_match match;
     tree_match(policy->paths, question->path, NULL, &match);
     struct verdict verdict = read_objection(policy, &match);
+    if (verdict.allowed && !is_in_reach(policy, &match) && !is_incidental(policy, &match, question))
+        verdict = verdict_deny("outside what the role reads", "--allow-read");
     if (verdict.allowed && question->device && !question->own && !device_is_readable(&match))
         verdict = verdict_deny(match.rule[PATH_DEVICES], "--allow-read");
     return with_advice(verdict, &match);
@@ -173,6 +210,12 @@ static bool is_scratch(const struct path_match *match)
             !(match->rule[PATH_SHARED] && match->path_depth == match->depth[PATH_SHARED] + 1));
 }
 
+/* Agents keep work trees there too. */
+static bool is_in_agent_home(const struct path_match *match)
+{
+    return match->rule[PATH_AGENT] && !reaches(match, PATH_ROOT, PATH_AGENT);
+}
+
 static struct verdict write_objection(const struct policy *policy, const struct path_match *match,
                                       enum change change)
 {
@@ -184,6 +227,8 @@ static struct verdict write_objection(const struct policy *policy, const struct 
     if (protection(match, PATH_PROTECTED) && !match->rule[PATH_HARMLESS_DEVICE] &&
         !is_scratch(match))
         return verdict_deny(match->rule[PATH_PROTECTED], "--allow-write");
+    if (change == CHANGE_SYMLINK && is_in_agent_home(match))
+        return verdict_deny(match->rule[PATH_AGENT], NULL);
     if (change == CHANGE_SYMLINK && match->way)
         return verdict_deny(match->way, NULL);
     if (change == CHANGE_DIRECTORY && match->fixed_way)
@@ -245,12 +290,23 @@ static struct verdict write_grant(const struct path_match *match, const struct f
 
     struct verdict verdict = verdict_deny("outside the writable roots", "--allow-write");
     verdict.ungranted = true;
-    verdict.approvable = !match->rule[PATH_SYSTEM];
+    verdict.approvable = !match->rule[PATH_SYSTEM] && !is_in_agent_home(match);
     if (match->rule[PATH_DOWNLOADS]) {
         verdict.allow_flag = "--own-caches";
         verdict.flag_takes_target = false;
     }
     return verdict;
+}
+
+/* Any role could read it there. A semaphore holds only a count, and nobody can open a file that has
+ * no name. */
+static bool is_new_in_shared(const struct path_match *match, const struct question *question)
+{
+    return match->rule[PATH_SHARED] && match->path_depth == match->depth[PATH_SHARED] + 1 &&
+           (question->change == CHANGE_CREATE || question->change == CHANGE_SYMLINK) &&
+           !is_writable(match) && !match->rule[PATH_AGENT] &&
+           strncmp(question->path, "/dev/shm/sem.", strlen("/dev/shm/sem.")) != 0 &&
+           strcmp(path_last(question->path), "(unnamed)") != 0;
 }
 
 struct verdict paths_decide_write(const struct policy *policy, const struct facts *facts,
@@ -259,11 +315,13 @@ struct verdict paths_decide_write(const struct policy *policy, const struct fact
     struct path_match match;
     tree_match(policy->paths, question->path, &(struct tree_exemption){run_made_it, facts}, &match);
     /* The weakest of grants: it lifts no protection, and reaches into no kernel interface. */
-    if (!match.rule[PATH_WRITABLE])
+    if (!match.rule[PATH_WRITABLE] && !is_in_agent_home(&match))
         match.rule[PATH_WRITABLE] = question->approval;
     struct verdict verdict = write_objection(policy, &match, question->change);
     if (verdict.allowed)
         verdict = write_grant(&match, facts, question);
+    if (verdict.allowed && policy->role.shuns_shared && is_new_in_shared(&match, question))
+        verdict = verdict_deny("other roles can read there; use $TMPDIR", NULL);
     return with_advice(verdict, &match);
 }
 
@@ -282,7 +340,7 @@ struct verdict paths_decide_socket(const struct policy *policy, const struct que
 
     struct path_match match;
     tree_match(policy->paths, question->path, NULL, &match);
-    if (match.rule[PATH_CLOSED])
+    if (is_closed(policy, &match))
         return verdict_deny(match.rule[PATH_CLOSED], NULL);
     if (match.rule[PATH_SOCKET] && !match.overflow)
         return verdict_allow(match.rule[PATH_SOCKET]);
@@ -322,7 +380,7 @@ static int plain_region(const struct policy *policy, const char *path)
 {
     struct path_match match;
     tree_match(policy->paths, path, NULL, &match);
-    if (match.overflow || (match.beneath & WRITE_DENIALS))
+    if (match.overflow || match.rule[PATH_AGENT] || (match.beneath & WRITE_DENIALS))
         return 0;
     if (match.rule[PATH_PRIVATE] || (match.rule[PATH_SHARED] && !is_writable(&match)))
         return 1;
@@ -343,16 +401,32 @@ static bool is_growing_root(const struct policy *policy, const char *path)
     return false;
 }
 
+/* The kinds of rule that could give something beneath a directory the other verdict. */
+static unsigned read_changes(const struct policy *policy, const struct path_match *match,
+                             bool readable)
+{
+    if (!policy->role.reads_territory)
+        return readable ? READ_DENIALS : READ_EXCEPTIONS;
+    if (!readable)
+        return READ_EXCEPTIONS | TERRITORY;
+    return READ_DENIALS | (is_granted(match) ? 0 : PATH_BIT(PATH_FOREIGN));
+}
+
+static bool leads_to_own_place(const struct policy *policy, const struct path_match *match)
+{
+    return is_secluded(policy) && (match->beneath & PATH_BIT(PATH_PRIVATE));
+}
+
 enum coverage policy_read_coverage(const struct policy *policy, const char *path, bool directory,
                                    bool device)
 {
     struct path_match match;
     tree_match(policy->paths, path, NULL, &match);
-    bool readable = read_objection(policy, &match).allowed;
+    bool readable = read_objection(policy, &match).allowed && is_in_reach(policy, &match);
     if (!directory)
         return readable && (!device || device_is_readable(&match)) ? COVERAGE_ALL : COVERAGE_NONE;
-    if (match.rule[PATH_CLOSED])
-        return COVERAGE_NONE;
+    if (is_closed(policy, &match))
+        return leads_to_own_place(policy, &match) ? COVERAGE_MIXED : COVERAGE_NONE;
 
     /* A directory of devices is granted device by device, never as a whole. */
     if (!match.rule[PATH_SHARED] && !device_is_readable(&match))
@@ -362,7 +436,7 @@ enum coverage policy_read_coverage(const struct policy *policy, const char *path
     if (match.beneath & PATH_BIT(PATH_DEVICES))
         return COVERAGE_MIXED;
 
-    unsigned changes = readable ? READ_DENIALS : READ_EXCEPTIONS;
+    unsigned changes = read_changes(policy, &match, readable);
     if (!(match.beneath & changes))
         return readable ? COVERAGE_ALL : COVERAGE_NONE;
     return (match.unbounded & changes) || is_growing_root(policy, path) ? COVERAGE_UNBOUNDED
@@ -373,5 +447,7 @@ bool policy_reads_only_named(const struct policy *policy, const char *path)
 {
     struct path_match match;
     tree_match(policy->paths, path, NULL, &match);
+    if (is_closed(policy, &match))
+        return true;
     return !policy->has_wildcard_grant && !match.rule[PATH_SHARED] && !device_is_readable(&match);
 }
