@@ -30,9 +30,16 @@ static struct task *take(struct pool *pool)
     struct task *task = TAILQ_FIRST(&pool->waiting);
     while (task && pool->working[task->lane] == POOL_LANE_MAX)
         task = TAILQ_NEXT(task, link);
-    if (task)
+    if (task) {
         TAILQ_REMOVE(&pool->waiting, task, link);
+        task->taken = true;
+    }
     return task;
+}
+
+static void discount(struct pool *pool, const struct task *task)
+{
+    pool->demand -= pool->unfinished[task->lane]-- <= POOL_LANE_MAX;
 }
 
 /* NULL when it is time to end. */
@@ -54,7 +61,7 @@ static void hand_back(struct pool *pool, struct task *task)
 {
     pthread_mutex_lock(&pool->lock);
     pool->working[task->lane]--;
-    pool->demand -= pool->unfinished[task->lane]-- <= POOL_LANE_MAX;
+    discount(pool, task);
     TAILQ_INSERT_TAIL(&pool->finished, task, link);
     /* This thread may go on to another lane's task, and leave room in this one. */
     if (!TAILQ_EMPTY(&pool->waiting))
@@ -121,6 +128,16 @@ bool pool_submit(struct pool *pool, struct task *task)
     if (!enqueue(pool, task))
         return false;
     pthread_cond_signal(&pool->wanted);
+    return true;
+}
+
+bool pool_withdraw(struct pool *pool, struct task *task)
+{
+    AUTO_LOCK pthread_mutex_t *held = scope_lock(&pool->lock);
+    if (task->taken)
+        return false;
+    TAILQ_REMOVE(&pool->waiting, task, link);
+    discount(pool, task);
     return true;
 }
 

@@ -18,11 +18,14 @@ struct task {
     void (*work)(struct task *task); /* on a thread of the pool */
     void (*done)(struct task *task); /* then on the loop's */
     unsigned char lane;
+    bool taken;
     TAILQ_ENTRY(task) link;
 };
 
 struct pool *pool_new(struct event_base *base);
 /* False if there is no thread and none can be started. */
 bool pool_submit(struct pool *pool, struct task *task);
+/* False if its work has begun. Otherwise neither of its functions will be called. */
+bool pool_withdraw(struct pool *pool, struct task *task);
 
 #endif

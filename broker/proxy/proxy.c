@@ -174,10 +174,20 @@ static bool confine(struct proxy *proxy, struct failure *failure)
            failure_set(failure, "cannot confine the proxy: Landlock has no effect here");
 }
 
+/* Or a client's socket could become stderr. */
+static bool fill_standard_descriptors(struct failure *failure)
+{
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR | O_CLOEXEC) != fd)
+            return failure_set(failure, "cannot open /dev/null: %s", strerror(errno));
+    return true;
+}
+
 static bool start(struct proxy *proxy, struct failure *failure)
 {
     const struct proxy_options *options = proxy->options;
-    if (!fit_connections(proxy, failure) || !load_rules(proxy, failure))
+    if (!fill_standard_descriptors(failure) || !fit_connections(proxy, failure) ||
+        !load_rules(proxy, failure))
         return false;
     /* Whoever sees the socket may send one, before there is a handler. */
     mask_signals(SIG_BLOCK);

@@ -1,12 +1,15 @@
-/* While the pool has a trip, the loop touches only its `client` and `abandoned`. */
+/* While the pool has a trip, the loop touches only its `client`. */
 #include "broker/proxy/parts.h"
 
-#include <stdatomic.h>
 #include <string.h>
 
 #include "broker/proxy/pool.h"
 #include "common/clock.h"
 #include "common/scope.h"
+
+enum {
+    FAIR_CHANCE_MS = 2000 /* with less left, a failure would not be the host's */
+};
 
 struct trip {
     struct task task; /* first */
@@ -17,7 +20,6 @@ struct trip {
     struct route route;
     uint64_t deadline_ms;
     bool under_way;
-    atomic_bool abandoned;
 };
 
 static const char too_slow[] = "no connection was made in time";
@@ -55,9 +57,7 @@ static void work(struct task *task)
 {
     struct trip *trip = (struct trip *)task;
     uint64_t now = clock_ms();
-    if (trip->abandoned)
-        route_give_up(&trip->route, ROUTE_BUSY, ECANCELED, "the client did not wait");
-    else if (now >= trip->deadline_ms)
+    if (now + FAIR_CHANCE_MS >= trip->deadline_ms)
         route_give_up(&trip->route, ROUTE_BUSY, ETIMEDOUT, too_slow);
     else
         route_dial(&trip->route, (int)(trip->deadline_ms - now));
@@ -137,13 +137,17 @@ void trip_expire(struct client *client)
     answer(client, &route);
 }
 
+/* One that is still queued is taken out, or clients that come and go could fill the queue. */
 void trip_drop(struct client *client)
 {
     struct trip *trip = scope_take((void *)&client->trip);
-    if (trip && trip->under_way) {
-        trip->client = NULL;
-        trip->abandoned = true;
-    } else if (trip) {
+    if (!trip)
+        return;
+    trip->client = NULL;
+    if (!trip->under_way) {
         trip_free(trip);
+    } else if (pool_withdraw(trip->proxy->pool, &trip->task)) {
+        route_give_up(&trip->route, ROUTE_BUSY, ECANCELED, "it was given up while it was queued");
+        conclude(trip);
     }
 }

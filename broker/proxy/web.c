@@ -29,7 +29,8 @@ static void refuse(struct client *client, const struct route *route)
         &route->site, route->outcome == ROUTE_DENIED ? "is denied" : "was not reached",
         route_cause(route));
     bool closing = request->upgrade || strcmp(request->method, "HEAD") == 0 ||
-                   request->minor_version == 0 || client->proxy->draining;
+                   request->minor_version == 0 || http_field(request, "Expect") ||
+                   client->proxy->draining;
     http_write_refusal(client->near.side.output, status_of(route), line, closing);
     if (!closing)
         http_skip_request(client->exchange);

@@ -252,7 +252,7 @@ def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="WORKLOAD", help=", ".join(known))
     parser.add_argument("--postern", default="./postern", type=os.path.abspath, metavar="PATH")
-    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--json", action="store_true", help="print one JSON object a workload")
     arguments = parser.parse_args()
     arguments.names = arguments.names or known

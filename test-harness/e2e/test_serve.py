@@ -16,6 +16,11 @@ NAMES = ("--add-host", "app.test:127.0.0.1", "--add-host", "other.test:127.0.0.1
          "--add-host", "bad.test:127.0.0.1")
 
 
+def reset(connection):
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    connection.close()
+
+
 class Protocols(Case):
     def setUp(self):
         super().setUp()
@@ -156,8 +161,7 @@ class Protocols(Case):
         client, server, _ = self.exchange(tcp=True)
         server.sendall(b"HTTP/1.1 200 OK\r\n\r\npart")
         read_head(client)
-        server.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-        server.close()
+        reset(server)
         self.assertRaises(ConnectionResetError, read_to_end, client)
 
     def test_kept_server_connection_that_closes_is_replaced(self):
@@ -304,11 +308,16 @@ class Limits(Case):
 
     def test_host_that_never_answers_does_not_hold_up_the_others(self):
         proxy = self.serve("-n", "slow.test", "--upstream", f"http://{self.server.endpoint}")
-        stuck = [proxy.open() for _ in range(200)]
+        stuck = [proxy.open(tcp=True) for _ in range(200)]
         for connection in stuck:
             connection.sendall(connect_request("slow.test:443").encode())
         self.assertEqual(proxy.connect(self.server.endpoint)[0], 200)
         self.assertLess(int(status_of(proxy.pid)["Threads"]), 40)
+
+        for connection in stuck:
+            reset(connection)
+        wait_until(lambda: len(proxy.events(error="it was given up while it was queued")) > 100,
+                   "those that left are out of the queue")
 
     def test_many_tunnels_at_once_each_keep_their_own_bytes(self):
         proxy = self.serve()

@@ -75,6 +75,13 @@ class Starting(Case):
             ask(client, get("http://app.test/"))
         self.assertEqual(len(kept) + json.loads(proxy.hear())["lost_before"], 600)
 
+    def test_no_socket_takes_the_place_of_a_closed_stream(self):
+        proxy = self.start(["sh", "-c", 'exec "$@" serve --socket s <&- >&- 2>&-', "sh",
+                            *self.postern_argv])
+        wait_until((self.work / "s").exists, "it listens")
+        self.assertEqual({os.readlink(f"/proc/{proxy.pid}/fd/{fd}") for fd in range(3)},
+                         {"/dev/null"})
+
     @needs("systemd-socket-activate")
     def test_socket_activation(self):
         server, path, port = StreamServer(), self.outside / "activated", free_port()
