@@ -3,6 +3,7 @@
 #define POSTERN_CLOCK_H
 
 #include <stdint.h>
+#include <sys/time.h>
 #include <time.h>
 
 static inline uint64_t clock_ns(void)
@@ -15,6 +16,11 @@ static inline uint64_t clock_ns(void)
 static inline uint64_t clock_ms(void)
 {
     return clock_ns() / 1000000;
+}
+
+static inline struct timeval clock_interval(uint64_t ms)
+{
+    return (struct timeval){(time_t)(ms / 1000), (suseconds_t)(ms % 1000 * 1000)};
 }
 
 #endif

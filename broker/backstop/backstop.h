@@ -62,4 +62,8 @@ int backstop_confine_worker(const struct backstop *backstop, const struct string
 int backstop_filter_command(const struct backstop *backstop, int *listener);
 int backstop_confine_command(const struct backstop *backstop);
 
+/* For `postern serve`, before it has threads. From then on it can read only what a lookup needs,
+ * change no file, and reach no Unix socket but a resolver's and these. Returns an errno. */
+int backstop_confine_proxy(const struct support *support, const struct strings *sockets);
+
 #endif

@@ -18,6 +18,7 @@ extern const struct subcommand cli_init;
 extern const struct subcommand cli_trust;
 extern const struct subcommand cli_check;
 extern const struct subcommand cli_why;
+extern const struct subcommand cli_serve;
 extern const struct subcommand cli_foreground;
 extern const struct subcommand cli_ps;
 extern const struct subcommand cli_output;

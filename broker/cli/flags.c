@@ -75,6 +75,14 @@ static const struct flag {
     {"--observe", 0, FLAG_SWITCH, offsetof(struct flags, trace.observe), FLAGS_TRACE},
     {"--allow-unsandboxed", 0, FLAG_SWITCH, offsetof(struct flags, allow_unsandboxed), 0},
     {"--detach", 0, FLAG_SWITCH, offsetof(struct flags, detach), FLAGS_LAUNCH},
+    {"--socket", 0, FLAG_TEXT, offsetof(struct flags, serve.socket_path), FLAGS_SERVE},
+    {"--group", 0, FLAG_TEXT, offsetof(struct flags, serve.group), FLAGS_SERVE},
+    {"--listen", 0, FLAG_TEXT, offsetof(struct flags, serve.listen), FLAGS_SERVE},
+    {"--no-breaker", 0, FLAG_SWITCH, offsetof(struct flags, serve.no_breaker), FLAGS_SERVE},
+    {"--max-connections", 0, FLAG_TEXT, offsetof(struct flags, max_connections), FLAGS_SERVE},
+    {"--request-timeout", 0, FLAG_DURATION, offsetof(struct flags, serve.limits.request_ms), FLAGS_SERVE},
+    {"--idle-timeout", 0, FLAG_DURATION, offsetof(struct flags, serve.limits.idle_ms), FLAGS_SERVE},
+    {"--drain-timeout", 0, FLAG_DURATION, offsetof(struct flags, serve.limits.drain_ms), FLAGS_SERVE},
     {"--json", 0, FLAG_SWITCH, offsetof(struct flags, json), FLAGS_REPORT},
 };
 
@@ -122,11 +130,19 @@ static bool apply(struct flags *flags, const struct flag *flag, const char *valu
     return value[0] || failure_set(failure, "%s '': the value is empty", flag->name);
 }
 
+static bool is_taken(const struct flags *flags, const struct flag *flag)
+{
+    const char *const *only = flags->only;
+    while (only && *only && strcmp(*only, flag->name) != 0)
+        only++;
+    return !(flag->group & ~flags->groups) && (!only || *only || flag->group == FLAGS_SERVE);
+}
+
 /* `attached` is a value in the same word, or NULL. `next` points at the following word. */
 static bool take_flag(struct flags *flags, const struct flag *flag, const char *attached,
                       char ***next, struct failure *failure)
 {
-    if (flag->group & ~flags->groups)
+    if (!is_taken(flags, flag))
         return failure_set(failure, "%s does not take %s", flags->subcommand, flag->name);
     if (flag->kind == FLAG_SWITCH) {
         *(bool *)((char *)flags + flag->detail) = true;

@@ -2,6 +2,7 @@
 #ifndef POSTERN_CLI_FLAGS_H
 #define POSTERN_CLI_FLAGS_H
 
+#include "broker/proxy/proxy.h"
 #include "broker/run/run.h"
 
 struct trace_flags {
@@ -13,7 +14,8 @@ struct trace_flags {
 };
 
 struct flags {
-    unsigned groups; /* set before parsing */
+    unsigned groups;         /* set before parsing */
+    const char *const *only; /* likewise; if set, the only flags taken besides FLAGS_SERVE's */
     const char *subcommand;
     struct run_options run; /* its command is what follows the flags, and may be empty */
     const char *policy;
@@ -25,6 +27,8 @@ struct flags {
     const char *sign_key;
     const char *output;
     struct trace_flags trace;
+    struct proxy_options serve;
+    const char *max_connections;
     uint64_t ttl_ms;
     bool allow_unsandboxed;
     bool detach;
@@ -41,6 +45,7 @@ enum {
     FLAGS_REPORT = 8,   /* --json */
     FLAGS_OUTPUT = 64,  /* --output */
     FLAGS_TRACE = 128,  /* those of struct trace_flags */
+    FLAGS_SERVE = 1 << 10,
 };
 
 /* Borrows from argv, whose first entry is the subcommand's name. */

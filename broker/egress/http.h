@@ -70,6 +70,7 @@ enum http_event http_step(struct http_exchange *exchange, struct http_side *clie
 struct http_head *http_request(struct http_exchange *exchange);
 struct http_head *http_reply(struct http_exchange *exchange);
 const char *http_problem(const struct http_exchange *exchange);
+bool http_request_is_too_large(const struct http_exchange *exchange);
 
 /* In place of sending a request on: its body is read and dropped, and then comes HTTP_FINISHED, or
  * HTTP_CLOSED if the client would not go on. The owner writes the reply. */

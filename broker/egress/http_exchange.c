@@ -80,6 +80,13 @@ const char *http_problem(const struct http_exchange *exchange)
     return exchange->request.problem ? exchange->request.problem : exchange->reply.problem;
 }
 
+bool http_request_is_too_large(const struct http_exchange *exchange)
+{
+    const struct http_reader *request = &exchange->request;
+    return !request->has_head &&
+           (request->head_size >= HTTP_HEAD_MAX || request->head.field_count == HTTP_FIELDS_MAX);
+}
+
 void http_skip_request(struct http_exchange *exchange)
 {
     exchange->skipping = true;

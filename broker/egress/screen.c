@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "broker/egress/http.h"
+#include "common/clock.h"
 #include "common/scope.h"
 
 enum {
@@ -29,6 +30,7 @@ struct screen {
     struct end client;
     struct end server;
     struct event *timer;
+    struct event *idle;
     struct http_exchange *exchange;
     bool awaits_reply;
     bool holds; /* the server may yet be owed something */
@@ -261,6 +263,8 @@ static void finish(struct screen *screen)
     release(&screen->server, screen->stage == SCREEN_BROKEN);
     if (screen->timer)
         event_free(screen->timer);
+    if (screen->idle)
+        event_free(screen->idle);
     http_exchange_free(screen->exchange);
     let_go(screen);
     free(screen);
@@ -317,7 +321,19 @@ static void on_ready(evutil_socket_t fd, short what, void *argument)
         receive(screen, fd == screen->client.fd ? &screen->client : &screen->server);
     if (what & EV_WRITE && screen->stage == SCREEN_CLOSING)
         set_timer(screen, CLOSING_SECONDS);
+    struct timeval patience = clock_interval(screen->hooks.idle_ms);
+    if (screen->hooks.idle_ms)
+        event_add(screen->idle, &patience);
     advance(screen);
+}
+
+static void on_idle(evutil_socket_t fd, short what, void *argument)
+{
+    (void)fd;
+    (void)what;
+    struct screen *screen = argument;
+    screen->stage = SCREEN_BROKEN;
+    finish(screen);
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *argument)
@@ -348,8 +364,9 @@ void screen_start(struct relays *relays, struct relay_end client, struct relay_e
     bool ready = open_end(screen, &screen->client, client);
     ready &= open_end(screen, &screen->server, server);
     screen->timer = evtimer_new(relays_base(relays), on_timer, screen);
+    screen->idle = evtimer_new(relays_base(relays), on_idle, screen);
     /* From here on, only the loop's thread touches it. */
-    if (ready && screen->timer &&
+    if (ready && screen->timer && screen->idle &&
         event_base_once(relays_base(relays), -1, EV_TIMEOUT, on_ready, screen, NULL) == 0)
         return;
     screen->stage = SCREEN_BROKEN;

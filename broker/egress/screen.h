@@ -16,6 +16,7 @@ struct screen_hooks {
     /* The client was cut off because what it sent could not be checked. */
     void (*unreadable)(void *context, const char *reason);
     relay_ended *ended; /* always last, and exactly once */
+    uint64_t idle_ms;   /* carrying nothing for this long ends it; 0 for no limit */
 
     /* After DIAL_FORWARDING: the server's end is this proxy, and requests are for this site. Both
      * must last until `ended`. `refused` tells that the proxy will not forward either. */

@@ -62,6 +62,7 @@ struct run_options {
     struct upstream_choice upstream;
     bool check_server_name;
     bool breaker;
+    bool breaker_declined; /* by a policy file; it matters to `serve`, where it is the default */
     struct breaker_limits breaker_limits;
     uint64_t timeout_ms;    /* 0 for none */
     const char *unconfined; /* why a person chose that nothing be enforced, or NULL */

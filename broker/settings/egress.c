@@ -93,6 +93,7 @@ static bool take_breaker(const struct loader *loader, const struct node *breaker
     const struct node *failures = node_member(breaker, "failures");
     const struct node *pause = node_member(breaker, "pause");
     options->breaker |= enabled && json_is_true(enabled->json);
+    options->breaker_declined = enabled && json_is_false(enabled->json);
     return (!failures || take_number(loader, failures, "breaker.failures", FAILURES_MAX,
                                      &options->breaker_limits.failures)) &&
            (!pause || duration_from_node(loader->document, pause, "network.breaker.pause",

@@ -114,6 +114,17 @@ int backstop_confine_command(const struct backstop *backstop)
     return error || landlock_enter(backstop->command_ruleset) == 0 ? error : errno;
 }
 
+int backstop_confine_proxy(const struct support *support, const struct strings *sockets)
+{
+    int abi = support->landlock_abi;
+    AUTO_FD int ruleset = abi ? proxy_ruleset(abi, sockets) : -1;
+    if ((abi && ruleset < 0) || (errno = keep_capabilities(0)) ||
+        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || (abi && landlock_enter(ruleset) != 0) ||
+        syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter_programs[FILTER_PROXY]) != 0)
+        return errno;
+    return 0;
+}
+
 int backstop_filter_command(const struct backstop *backstop, int *listener)
 {
     struct filter_variant variant = {backstop->reads, backstop->abi >= LANDLOCK_ABI_SCOPES,

@@ -10,12 +10,16 @@ enum {
 
 static bool export_variant(unsigned index, FILE *program)
 {
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_NOTIFY);
+    scmp_filter_ctx filter =
+        seccomp_init(index == FILTER_PROXY ? SCMP_ACT_ERRNO(EPERM) : SCMP_ACT_NOTIFY);
     if (!filter)
         return false;
     bool done = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS)) == 0 &&
                 seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, BINARY_TREE) == 0;
-    filter_add_rules(filter, filter_variant_at(index));
+    if (index == FILTER_PROXY)
+        done = done && filter_add_proxy_rules(filter);
+    else
+        filter_add_rules(filter, filter_variant_at(index));
     done = done && seccomp_export_bpf(filter, fileno(program)) == 0;
     seccomp_release(filter);
     return done && fseek(program, 0, SEEK_SET) == 0;
@@ -36,14 +40,14 @@ static bool print_variant(unsigned index)
 int main(void)
 {
     printf("/* Generated from filter_rules.c. */\n#include \"broker/backstop/linux/filter.h\"\n");
-    for (unsigned i = 0; i < FILTER_VARIANTS; i++) {
+    for (unsigned i = 0; i <= FILTER_PROXY; i++) {
         if (seccomp_api_set(API_WITH_NOTIFICATION) != 0 || !print_variant(i)) {
             (void)fprintf(stderr, "libseccomp could not export filter variant %u\n", i);
             return EXIT_FAILURE;
         }
     }
-    printf("\nconst struct sock_fprog filter_programs[FILTER_VARIANTS] = {\n");
-    for (unsigned i = 0; i < FILTER_VARIANTS; i++)
+    printf("\nconst struct sock_fprog filter_programs[] = {\n");
+    for (unsigned i = 0; i <= FILTER_PROXY; i++)
         printf("    {COUNT_OF(variant_%u), (struct sock_filter *)variant_%u},\n", i, i);
     printf("};\n");
     return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;

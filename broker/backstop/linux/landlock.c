@@ -23,10 +23,12 @@ enum {
     MAKE_CHAR = 1 << 6,
     MAKE_BLOCK = 1 << 11,
     CHANGE_NAMES = 0x3ff0, /* REMOVE_DIR up to REFER */
+    REFER = 1 << 13,
     TRUNCATE = 1 << 14,
     RESOLVE_UNIX = 1 << 16,
     FILE_RIGHTS = WRITE_FILE | READ_FILE | TRUNCATE,
 
+    TCP_BIND = 1,
     TCP_BIND_AND_CONNECT = 3,
     UDP_BIND_AND_SEND = 12,
     ABSTRACT_SOCKETS_AND_SIGNALS = 3,
@@ -249,6 +251,19 @@ static struct ruleset_attributes command_attributes(int abi)
                    (abi >= LANDLOCK_ABI_UDP ? UDP_BIND_AND_SEND : 0),
         .scopes = abi >= LANDLOCK_ABI_SCOPES ? ABSTRACT_SOCKETS_AND_SIGNALS : 0,
     };
+}
+
+int landlock_proxy_ruleset(int abi, const struct strings *readable, const struct strings *sockets)
+{
+    struct ruleset_attributes handled = command_attributes(abi);
+    handled.files &= abi < LANDLOCK_ABI_FLOOR ? ~(uint64_t)REFER : ~(uint64_t)0;
+    handled.network &= TCP_BIND;
+    struct ruleset ruleset = ruleset_begin(NULL, handled);
+    if (ruleset.fd >= 0) {
+        grant_paths(&ruleset, readable, READ_FILE);
+        grant_paths(&ruleset, sockets, RESOLVE_UNIX);
+    }
+    return ruleset_end(&ruleset);
 }
 
 int landlock_command_ruleset(int abi)

@@ -19,6 +19,8 @@ int landlock_broker_ruleset(const struct policy *policy, int abi, const int *wri
                             size_t count);
 int landlock_worker_ruleset(int abi, const struct strings *paths);
 int landlock_command_ruleset(int abi); /* which grants nothing yet */
+int landlock_proxy_ruleset(int abi, const struct strings *readable, const struct strings *sockets);
+int proxy_ruleset(int abi, const struct strings *sockets); /* proxy_places.c */
 int landlock_enter(int ruleset);
 
 /* Returns an errno. */
