@@ -71,8 +71,8 @@ static bool check_detour(const struct policy *policy, const struct detour *detou
         return true;
     struct path_match top;
     tree_match(policy->paths, workspace, NULL, &top);
-    bool adds_nothing =
-        !detour->writes || (top.rule[PATH_WRITABLE] && top.rule[PATH_WRITABLE] != detour->text);
+    bool adds_nothing = (!detour->writes && !policy->role.reads_territory) ||
+                        (top.rule[PATH_WRITABLE] && top.rule[PATH_WRITABLE] != detour->text);
     if (adds_nothing && path_within(detour->target, workspace) && !target.rule[PATH_PROTECTED] &&
         !target.rule[PATH_GIT_CODE] && !target.rule[PATH_GIT_POINTER] &&
         !target.rule[PATH_TOOL_CONFIG] && !target.rule[PATH_SECRET] && !target.rule[PATH_DENY_READ])

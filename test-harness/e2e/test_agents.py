@@ -1,5 +1,6 @@
 """--agent: one agent's home is opened, without what it obeys, and the others' sign-ins closed."""
 
+import shutil
 from pathlib import Path
 
 from harness import variants
@@ -16,6 +17,8 @@ class AgentCase(RoleCase):
         self.claude_sign_ins = [self.put(self.claude / ".credentials.json", "claude\n"),
                                 self.put(self.home / ".claude.json", "{}\n")]
         self.codex_sign_ins = [self.put(self.codex / "auth.json", "codex\n")]
+        for flags in (CLAUDE, CODEX):  # the first run makes the directories for sessions
+            self.succeeds_quietly(self.confined("true", flags=flags))
 
 
 class SignIns(AgentCase):
@@ -61,7 +64,6 @@ class SignIns(AgentCase):
 
 class Homes(AgentCase):
     def cannot_plant(self, flags, paths, *acts):
-        self.succeeds_quietly(self.shell("true", *flags))
         self.refuses([("write", path) for path in paths] + list(acts), *flags)
 
     @variants("dynamic", "forged")
@@ -121,8 +123,7 @@ class Homes(AgentCase):
                     cwd=self.mkdir(self.codex / "worktrees/app"))
 
     def test_a_first_run_has_a_home_to_sign_in_to(self):
-        self.codex_sign_ins[0].unlink()
-        self.codex.rmdir()
+        shutil.rmtree(self.codex)
         self.succeeds_quietly(self.shell('echo new > "$CODEX_HOME/auth.json"', *CODEX))
         self.assertEqual(self.codex_sign_ins[0].read_text(), "new\n")
 

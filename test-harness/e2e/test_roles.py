@@ -45,9 +45,9 @@ class Territory(RoleCase):
         self.assertRegex(result.stderr, r"write +~/project/api/main +sh +owned by api;")
         self.assertEqual([(event.get("owner"), event["role"])
                           for event in self.events(verdict="deny", op="write")],
-                         [("api", "web"), ("docs, api", "web"), (None, "web")])
+                         [("api", "web"), ("api, docs", "web"), (None, "web")])
         answer = self.postern("why", "write", "api/a.md", "--json", *WEB)
-        self.assertEqual((answer.status, json.loads(answer.stdout)["owner"]), (1, "docs, api"))
+        self.assertEqual((answer.status, json.loads(answer.stdout)["owner"]), (1, "api, docs"))
         self.assertIn("owner: api\n", self.postern("why", "write", "api/main", *WEB).stdout)
         self.succeeds(self.postern("why", "write", "api/main", *API))
 
@@ -141,6 +141,12 @@ class Reading(RoleCase):
         script = "cp api/main api/main.new && cat api/main.new && sed -i s/orig/fin/ api/main"
         self.succeeds_quietly(self.shell(script, *WEB))
         self.assertEqual((self.work / "api/main").read_text(), "fininal\n")
+
+    def test_no_symlink_in_the_project_widens_it(self):
+        self.write_policy(web={"read": "territory", "reads": ["api/public"]})
+        (self.work / "api/public").symlink_to(self.work)
+        self.assert_one_line_refusal(self.confined("true", flags=(*WEB, "-p", self.file)),
+                                     "could have made the symlink")
 
     def test_a_toolchain_opens_no_credentials_in_it(self):
         self.reader(reads=["~/.cargo"])
