@@ -67,6 +67,7 @@ void policy_free(struct policy *policy)
     strings_clear(&policy->write_roots);
     strings_clear(&policy->growing_roots);
     strings_clear(&policy->direct_roots);
+    strings_clear(&policy->firm_paths);
     strings_clear(&policy->abstract_sockets);
     strings_clear(&policy->variables);
     role_rules_clear(&policy->role);
@@ -117,8 +118,18 @@ static bool add_by_kind(struct policy *policy, const struct rule *rule, struct f
 bool policy_add(struct policy *policy, const struct rule *rule, struct failure *failure)
 {
     struct failure cause;
-    return add_by_kind(policy, rule, &cause) ||
+    return rule_is_about_keys(rule->kind) || add_by_kind(policy, rule, &cause) ||
            failure_set(failure, "%s '%s': %s", rule->source, rule->value, cause.message);
+}
+
+void policy_open_keys(struct policy *policy, const char *directory)
+{
+    policy->keys_directory = policy_keep(policy, memory_copy(directory));
+}
+
+const char *policy_keys_directory(const struct policy *policy)
+{
+    return policy->keys_directory;
 }
 
 static bool check_workspace(const struct layout *layout, struct failure *failure)
@@ -215,6 +226,8 @@ struct verdict policy_decide(const struct policy *policy, const struct facts *fa
 {
     switch (question->op) {
     case OP_READ:
+        if (policy->keys_directory && path_within(question->path, policy->keys_directory))
+            return verdict_allow("the run's own keys");
         return decide_read(policy, facts, *question);
     case OP_WRITE:
         return paths_decide_write(policy, facts, question);

@@ -151,8 +151,14 @@ const struct identity *caller_identity(struct caller *caller)
     process_read_status(caller->thread, &status);
     caller->identity.pid = status.leader;
     caller->umask = status.umask;
+    caller->knows_umask = true;
     process_read_name(status.leader, caller->identity.program);
     return &caller->identity;
+}
+
+void caller_recognise(struct caller *caller, const struct identity *identity)
+{
+    caller->identity = *identity;
 }
 
 struct caller *caller_for_self(void)
@@ -160,6 +166,21 @@ struct caller *caller_for_self(void)
     struct caller *caller = memory_new(sizeof *caller);
     caller->thread = getpid();
     return caller;
+}
+
+pid_t caller_known_id(const struct caller *caller)
+{
+    return caller->identity.pid ? caller->identity.pid : caller->thread;
+}
+
+/* Only a process's first thread has a pidfd by default. */
+pid_t caller_process(const struct caller *caller)
+{
+    struct process_status status = {.leader = caller_known_id(caller)};
+    AUTO_FD int fd = (int)syscall(SYS_pidfd_open, status.leader, 0);
+    if (fd < 0)
+        process_read_status(status.leader, &status);
+    return status.leader;
 }
 
 pid_t caller_thread(const struct caller *caller)
@@ -170,6 +191,12 @@ pid_t caller_thread(const struct caller *caller)
 mode_t caller_umask(struct caller *caller)
 {
     caller_identity(caller);
+    if (!caller->knows_umask) {
+        struct process_status status = {.umask = 077};
+        process_read_status(caller->thread, &status);
+        caller->umask = status.umask;
+        caller->knows_umask = true;
+    }
     return caller->umask;
 }
 
