@@ -4,7 +4,9 @@
 
 #include <string.h>
 
+#include "broker/keys/keyring.h"
 #include "broker/run/run.h"
+#include "common/scope.h"
 
 /* A role writes only its territory, whatever the file gives to runs with none. */
 static void withdraw_writes(struct run_options *options)
@@ -15,6 +17,33 @@ static void withdraw_writes(struct run_options *options)
             options->rules[kept++] = options->rules[i];
     options->rule_count = kept;
     options->read_only = true;
+}
+
+static bool is_withheld(const struct role *role, const struct rule *rule)
+{
+    for (size_t i = 0; i < role->keys.count; i++)
+        if (keyring_rule_names(rule, role->keys.items[i]))
+            return false;
+    return rule->kind == RULE_KEY || rule->kind == RULE_KEY_MODE;
+}
+
+static void add_guard(void *context, struct rule guard)
+{
+    options_add_rule(context, guard);
+}
+
+/* A key that the role is not given is never fetched, but its source stays closed. */
+static void withhold_keys(struct run_options *options, const struct role *role)
+{
+    AUTO_FREE struct rule *rules = scope_take((void *)&options->rules);
+    size_t count = options->rule_count;
+    options->rule_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!is_withheld(role, &rules[i]))
+            options_add_rule(options, rules[i]);
+        else if (rules[i].kind == RULE_KEY)
+            keyring_guard(&rules[i], rules, count, add_guard, options);
+    }
 }
 
 /* By spelling alone: a role could turn its own private path into a symlink to another's. */
@@ -50,6 +79,7 @@ void roles_select(struct run_options *options, const struct run_options *file,
                   const struct role *role, const char *source)
 {
     withdraw_writes(options);
+    withhold_keys(options, role);
     options_add_rule(
         options,
         (struct rule){.kind = RULE_ROLE, .source = source, .value = role->name, .directory = "/"});

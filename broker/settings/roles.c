@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "broker/keys/keyring.h"
 #include "broker/policy/roles.h"
 #include "broker/record/buffer.h"
 #include "broker/settings/keys.h"
@@ -16,6 +17,7 @@ enum {
 };
 
 struct loader {
+    const struct run_options *file;
     const struct document *document;
     const char *name;
     const char *directory;
@@ -76,7 +78,11 @@ static bool add_key(struct loader *loader, enum rule_kind kind, const struct nod
 {
     (void)kind;
     strings_add(&loader->role->keys, memory_copy(node_text(node)));
-    return node_text(node)[0] || refuse(loader, node, "the value is empty");
+    for (size_t i = 0; i < loader->file->rule_count; i++)
+        if (loader->file->rules[i].kind == RULE_KEY &&
+            keyring_rule_names(&loader->file->rules[i], node_text(node)))
+            return true;
+    return refuse(loader, node, "\"keys\", at the top level, has no key of that name");
 }
 
 static const struct list {
@@ -137,7 +143,7 @@ bool roles_from_document(struct run_options *options, const struct document *doc
                          const char *name, const char *directory)
 {
     const struct node *roles = node_member(&document->root, "roles");
-    struct loader loader = {document, name, directory, options->rule_count, NULL, NULL};
+    struct loader loader = {options, document, name, directory, options->rule_count, NULL, NULL};
     for (size_t i = 0; roles && i < roles->count; i++)
         if (!add_role(&loader, options, &roles->children[i]))
             return false;

@@ -5,7 +5,7 @@
 #include "broker/run/options.h"
 #include "broker/settings/document.h"
 
-/* roles.c. Fills in `options->roles` from a document whose shape has been checked. */
+/* roles.c. Fills in `options->roles` from a document whose other rules are there already. */
 bool roles_from_document(struct run_options *options, const struct document *document,
                          const char *name, const char *directory);
 /* NULL, with a suggestion, if the file has no such role. */

@@ -184,6 +184,33 @@ class Environment(RoleCase):
         self.assertEqual(result, (0, "here\nthere\n", ""))
 
 
+class Keys(RoleCase):
+    def test_a_role_gets_only_those_that_it_lists(self):
+        source = self.put(self.outside / "deploy", "deploy-value")
+        script = self.put("web/fetch", "#!/bin/sh\ntouch fetched; echo fetched-value\n", 0o755)
+        self.env["LC_SOURCE"] = "variable-value"
+        self.roles({"keys": {"DEPLOY": {"from": f"file:{source}", "mode": "file"},
+                             "PLAIN": "env:LC_SOURCE", "FETCHED": "cmd:./web/fetch"}},
+                   api={"keys": ["DEPLOY", "PLAIN"]})
+        names = ("DEPLOY", "DEPLOY_FILE", "PLAIN", "FETCHED", "LC_SOURCE")
+        for flags, wanted in ((WEB, []), (API, ["DEPLOY", "DEPLOY_FILE", "PLAIN"])):
+            given = self.variables(*flags)
+            self.assertEqual([name for name in names if name in given], wanted)
+        self.succeeds(self.shell('test "$(cat "$DEPLOY") $PLAIN" = "deploy-value variable-value"',
+                                 *API))
+        self.assertFalse((self.work / "fetched").exists())
+        self.hides([source], *WEB)
+        self.refuses([("write", script)], *WEB)
+        self.assertIn("OWN", self.variables(*WEB, "--key", "OWN=env:LC_SOURCE"))
+        self.assertEqual(self.requests(), [])
+
+    def test_a_territory_includes_its_key_files(self):
+        self.env["VALUE"] = "variable-value"
+        self.roles({"keys": {"KEY": {"from": "env:VALUE", "mode": "file"}}},
+                   web={"keys": ["KEY"], "read": "territory"})
+        self.assertEqual(self.shell('wc -c < "$KEY_FILE"', *WEB), (0, "14\n", ""))
+
+
 class Choosing(RoleCase):
     def refusal(self, cause, *flags):
         self.assert_one_line_refusal(self.confined("echo", flags=flags), cause)
@@ -204,6 +231,7 @@ class Choosing(RoleCase):
                             ({"a": {"writes": [""]}}, "roles.a.writes .*empty"),
                             ({"a": {"read": "some"}}, 'expected "all" or "territory"'),
                             ({"a": {"env": ["A*"]}}, "name of one variable"),
+                            ({"a": {"keys": ["K"]}}, "roles.a.keys 'K': .*no key of that name"),
                             ({"a": {"hosts": ["a b"]}}, "roles.a.hosts 'a b'"),
                             ({"a": {"private": ["[x"]}}, "roles.a.private .*unclosed")):
             self.put("p.json", json.dumps({"roles": role}))

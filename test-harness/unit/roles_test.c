@@ -1,11 +1,7 @@
-/* Editing a role's lists in a policy file, and finding where roles overlap. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <string.h>
+/* Editing a role's lists in a policy file, where roles overlap, and what a territory leaves out. */
+#include "test-harness/unit/policy_fixture.h"
 
-#include <cmocka.h>
+#include <string.h>
 
 #include "broker/settings/edit.h"
 #include "broker/settings/roles.h"
@@ -132,6 +128,22 @@ static void test_what_is_carved_out_is_no_overlap(void **state)
     assert_int_equal(count_overlaps("\"private\": [\"k\"]", "\"private\": [\"k\"]"), 0);
 }
 
+static void test_a_project_under_opt_is_no_part_of_the_system(void **state)
+{
+    struct world *world = *state;
+    world->layout.workspace = "/opt/postern-test/app";
+    world->layout.read_only = true;
+    world_load(world, FLAGS({RULE_ROLE, "web"}, {RULE_READ_TERRITORY, "true"},
+                            {RULE_ALLOW_READ, "/opt/postern-test/app/web"}));
+    world_expect(world,
+                 PATHS({"/opt/tool/bin", READABLE}, {"/opt/postern-test/app/web/a", READABLE},
+                       {"/opt/postern-test/app/api/a", HIDDEN}, {"/srv/a", HIDDEN}));
+    assert_int_equal(policy_read_coverage(world->policy, "/opt", true, false), COVERAGE_MIXED);
+    assert_int_equal(policy_read_coverage(world->policy, "/opt/tool", true, false), COVERAGE_ALL);
+    assert_int_equal(policy_read_coverage(world->policy, "/opt/postern-test/app/api", true, false),
+                     COVERAGE_NONE);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -139,6 +151,7 @@ int main(void)
         cmocka_unit_test(test_the_encoding_stays),
         cmocka_unit_test(test_which_territories_overlap),
         cmocka_unit_test(test_what_is_carved_out_is_no_overlap),
+        WORLD_TEST(test_a_project_under_opt_is_no_part_of_the_system),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
