@@ -88,10 +88,10 @@ bool assemble_role(struct flags *flags, struct failure *failure)
         return !flags->role || take_role(&flags->run, flags->role, "--role", failure);
     if (run_is_nested())
         return failure_set(failure, "already inside a postern run, which cannot hand off");
-    AUTO_QUEUE struct queue queue = QUEUE_INIT;
+    AUTO_QUEUE struct request_queue queue = QUEUE_INIT;
     struct failure cause;
-    const struct queue_entry *entry = queue_open(&queue, QUEUE_READ, failure)
-                                          ? queue_find(&queue, flags->handoff, failure)
+    const struct queue_entry *entry = requests_open(&queue, QUEUE_READ, failure)
+                                          ? requests_find(&queue, flags->handoff, failure)
                                           : NULL;
     return entry && (hand_off(flags, entry, &cause) ||
                      failure_set(failure, "cannot hand off %s: %s", entry->id, cause.message));

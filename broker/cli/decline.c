@@ -3,14 +3,14 @@
 #include "broker/record/text.h"
 #include "common/scope.h"
 
-static int decline_entry(struct queue *queue, struct queue_entry *entry, bool json)
+static int decline_entry(struct request_queue *queue, struct queue_entry *entry, bool json)
 {
     struct failure failure;
     if (entry->standing == STANDING_GRANTED)
         return cli_refuse("request %s has been granted; to take that back, edit %s", entry->id,
                           entry->policy);
-    queue_settle(entry, STANDING_DECLINED);
-    if (!queue_save(queue, &failure))
+    requests_settle(entry, STANDING_DECLINED);
+    if (!requests_save(queue, &failure))
         return cli_refuse("%s", failure.message);
     json_auto_t *report = one_request_to_json(entry);
     AUTO_FREE char *subject = text_shell_word(entry->subject);
@@ -32,10 +32,10 @@ static int decline_main(int argc, char **argv)
     int status;
     if (!one_job_parse(&cli_decline, argv, switches, &id, &status))
         return status;
-    AUTO_QUEUE struct queue queue = QUEUE_INIT;
+    AUTO_QUEUE struct request_queue queue = QUEUE_INIT;
     struct queue_entry *entry = one_request_open(&cli_decline, id, &queue);
     status = entry ? decline_entry(&queue, entry, json) : STATUS_REFUSED;
-    queue_close(&queue);
+    requests_close(&queue);
     return cli_finish(status);
 }
 

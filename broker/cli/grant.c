@@ -51,15 +51,16 @@ static void print_json(const struct queue_entry *entry, const struct grant *gran
     one_request_print_json(report);
 }
 
-static int grant_entry(struct queue *queue, struct queue_entry *entry, bool only_files, bool json)
+static int grant_entry(struct request_queue *queue, struct queue_entry *entry, bool only_files,
+                       bool json)
 {
     __attribute__((cleanup(grant_clear))) struct grant grant = {0};
     struct failure failure;
     if (!grant_apply(entry, only_files, &grant, &failure))
         return cli_refuse("cannot grant %s: %s", entry->id, failure.message);
     entry->whole = grant.whole;
-    queue_settle(entry, STANDING_GRANTED);
-    if (!queue_save(queue, &failure))
+    requests_settle(entry, STANDING_GRANTED);
+    if (!requests_save(queue, &failure))
         return cli_refuse("%s has the grant, but the request stays listed: %s", entry->policy,
                           failure.message);
     if (json)
@@ -80,14 +81,14 @@ static int grant_main(int argc, char **argv)
     int status;
     if (!one_job_parse(&cli_grant, argv, switches, &id, &status))
         return status;
-    AUTO_QUEUE struct queue queue = QUEUE_INIT;
+    AUTO_QUEUE struct request_queue queue = QUEUE_INIT;
     struct queue_entry *entry = one_request_open(&cli_grant, id, &queue);
     if (!entry)
         return STATUS_REFUSED;
     status = entry->standing == STANDING_GRANTED
                  ? cli_refuse("request %s has been granted already", id)
                  : grant_entry(&queue, entry, only_files, json);
-    queue_close(&queue);
+    requests_close(&queue);
     return cli_finish(status);
 }
 

@@ -6,7 +6,7 @@
 #include "common/scope.h"
 
 struct queue_entry *one_request_open(const struct subcommand *subcommand, const char *id,
-                                     struct queue *queue)
+                                     struct request_queue *queue)
 {
     if (!one_job_is_outside(subcommand))
         return NULL;
@@ -16,7 +16,7 @@ struct queue_entry *one_request_open(const struct subcommand *subcommand, const 
     }
     struct failure failure;
     struct queue_entry *entry =
-        queue_open(queue, QUEUE_CHANGE, &failure) ? queue_find(queue, id, &failure) : NULL;
+        requests_open(queue, QUEUE_CHANGE, &failure) ? requests_find(queue, id, &failure) : NULL;
     if (!entry)
         cli_refuse("%s", failure.message);
     return entry;

@@ -7,7 +7,7 @@
 
 /* Opens the queue for a change, and finds `id`, which may be NULL. Prints its refusal. */
 struct queue_entry *one_request_open(const struct subcommand *subcommand, const char *id,
-                                     struct queue *queue);
+                                     struct request_queue *queue);
 /* The request as `postern requests --json` reports it. */
 json_t *one_request_to_json(const struct queue_entry *entry);
 /* One line on stdout. */

@@ -53,7 +53,7 @@ static bool is_listed(const struct queue_entry *entry, bool all)
 }
 
 /* Grouped under the policy file that a grant would edit. */
-static void print_text(const struct queue *queue, bool all)
+static void print_text(const struct request_queue *queue, bool all)
 {
     AUTO_FREE char *home = state_home();
     AUTO_FREE bool *printed = memory_new(queue->count + 1);
@@ -77,7 +77,7 @@ static void print_text(const struct queue *queue, bool all)
         printf("No request is waiting.\n");
 }
 
-static void print_json(const struct queue *queue, bool all)
+static void print_json(const struct request_queue *queue, bool all)
 {
     for (size_t i = 0; i < queue->count; i++) {
         if (!is_listed(&queue->entries[i], all))
@@ -101,9 +101,9 @@ static int requests_main(int argc, char **argv)
         return cli_refuse("unexpected argument '%s'; see postern requests --help", extra);
     if (!one_job_is_outside(&cli_requests))
         return STATUS_REFUSED;
-    AUTO_QUEUE struct queue queue = QUEUE_INIT;
+    AUTO_QUEUE struct request_queue queue = QUEUE_INIT;
     struct failure failure;
-    if (!queue_open(&queue, QUEUE_READ, &failure))
+    if (!requests_open(&queue, QUEUE_READ, &failure))
         return cli_refuse("%s", failure.message);
     (json ? print_json : print_text)(&queue, all);
     return cli_finish(0);

@@ -54,7 +54,7 @@ static void *clerk_begin(const struct run_options *options, const struct policy 
     const char *file = settings_file_of(options);
     clerk->policy = policy;
     clerk->handoff = handoff ? handoff->value : NULL;
-    clerk->begun_us = queue_now_us();
+    clerk->begun_us = requests_now_us();
     clerk->common = (struct queue_entry){
         .policy = memory_copy(file ? file : ""),
         .workspace = memory_copy(policy_role_workspace(policy)),
@@ -141,34 +141,34 @@ static void clerk_denied(void *context, const struct event *denial)
 
 /* ---- Filing them ---- */
 
-static void finish_handoff(const struct queue *queue, const char *id)
+static void finish_handoff(const struct request_queue *queue, const char *id)
 {
-    struct queue_entry *entry = queue_find(queue, id, &(struct failure){0});
+    struct queue_entry *entry = requests_find(queue, id, &(struct failure){0});
     if (entry && entry->standing == STANDING_PENDING)
-        queue_settle(entry, STANDING_HANDED_OFF);
+        requests_settle(entry, STANDING_HANDED_OFF);
 }
 
 /* A note counts as filed only once the queue is on the disk. `done` is a request's id, or NULL. */
 static bool file_notes(struct clerk *clerk, enum queue_access access, const char *done,
                        struct failure *failure)
 {
-    AUTO_QUEUE struct queue queue = QUEUE_INIT;
+    AUTO_QUEUE struct request_queue queue = QUEUE_INIT;
     bool added[NOTES_MAX] = {0};
-    if (!queue_open(&queue, access, failure))
+    if (!requests_open(&queue, access, failure))
         return false;
     for (size_t i = 0; i < clerk->count; i++) {
         struct note *note = &clerk->notes[i];
         if (!note->entry.count)
             continue;
         const struct queue_entry *entry =
-            queue_ask(&queue, &note->entry, clerk->begun_us, &added[i]);
+            requests_ask(&queue, &note->entry, clerk->begun_us, &added[i]);
         note->refused = !entry;
         if (entry)
             scope_replace(&note->entry.id, memory_copy(entry->id));
     }
     if (done)
         finish_handoff(&queue, done);
-    if (!queue_save(&queue, failure))
+    if (!requests_save(&queue, failure))
         return false;
     for (size_t i = 0; i < clerk->count; i++) {
         clerk->notes[i].added |= added[i];

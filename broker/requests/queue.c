@@ -21,7 +21,7 @@ enum {
 
 static const char FILE_NAME[] = "requests.json";
 
-int64_t queue_now_us(void)
+int64_t requests_now_us(void)
 {
     struct timespec now = {0};
     clock_gettime(CLOCK_REALTIME, &now);
@@ -29,7 +29,7 @@ int64_t queue_now_us(void)
 }
 
 /* The wait is bounded, since the holder may have been stopped. A broker has its callers' umask. */
-static bool take_lock(struct queue *queue, bool wait, struct failure *failure)
+static bool take_lock(struct request_queue *queue, bool wait, struct failure *failure)
 {
     AUTO_FREE char *path = path_join(queue->state, "requests.lock");
     queue->lock = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
@@ -45,14 +45,14 @@ static bool take_lock(struct queue *queue, bool wait, struct failure *failure)
     return true;
 }
 
-static struct queue_entry *append(struct queue *queue)
+static struct queue_entry *append(struct request_queue *queue)
 {
     queue->entries = memory_grow(queue->entries, queue->count, sizeof *queue->entries);
     queue->entries[queue->count] = (struct queue_entry){0};
     return &queue->entries[queue->count++];
 }
 
-static bool decode(struct queue *queue, const char *path, const struct buffer *content,
+static bool decode(struct request_queue *queue, const char *path, const struct buffer *content,
                    struct failure *failure)
 {
     json_auto_t *json = json_loadb(content->bytes, content->length, JSON_REJECT_DUPLICATES, NULL);
@@ -67,7 +67,7 @@ static bool decode(struct queue *queue, const char *path, const struct buffer *c
     return sound || failure_set(failure, "%s is damaged; move it away to start a new queue", path);
 }
 
-bool queue_open(struct queue *queue, enum queue_access access, struct failure *failure)
+bool requests_open(struct request_queue *queue, enum queue_access access, struct failure *failure)
 {
     if (!(queue->state = state_directory(failure)))
         return false;
@@ -87,7 +87,7 @@ bool queue_open(struct queue *queue, enum queue_access access, struct failure *f
 }
 
 /* The oldest of the settled requests are forgotten. */
-static json_t *encode(const struct queue *queue)
+static json_t *encode(const struct request_queue *queue)
 {
     size_t settled = 0;
     for (size_t i = 0; i < queue->count; i++)
@@ -99,7 +99,7 @@ static json_t *encode(const struct queue *queue)
     return json_pack("{si so}", "version", QUEUE_VERSION, "requests", list);
 }
 
-bool queue_save(struct queue *queue, struct failure *failure)
+bool requests_save(struct request_queue *queue, struct failure *failure)
 {
     AUTO_FREE char *path = path_join(queue->state, FILE_NAME);
     json_auto_t *json = encode(queue);
@@ -114,17 +114,18 @@ bool queue_save(struct queue *queue, struct failure *failure)
            failure_set(failure, "cannot write %s: %s", path, strerror(errno));
 }
 
-void queue_close(struct queue *queue)
+void requests_close(struct request_queue *queue)
 {
     for (size_t i = 0; i < queue->count; i++)
         entry_clear(&queue->entries[i]);
     free(queue->entries);
     free(queue->state);
     scope_close(&queue->lock);
-    *queue = (struct queue)QUEUE_INIT;
+    *queue = (struct request_queue)QUEUE_INIT;
 }
 
-struct queue_entry *queue_find(const struct queue *queue, const char *id, struct failure *failure)
+struct queue_entry *requests_find(const struct request_queue *queue, const char *id,
+                                  struct failure *failure)
 {
     for (size_t i = 0; i < queue->count; i++)
         if (strcmp(queue->entries[i].id, id) == 0)
@@ -133,28 +134,28 @@ struct queue_entry *queue_find(const struct queue *queue, const char *id, struct
     return NULL;
 }
 
-void queue_settle(struct queue_entry *entry, enum standing standing)
+void requests_settle(struct queue_entry *entry, enum standing standing)
 {
     entry->standing = standing;
-    entry->settled_us = queue_now_us();
+    entry->settled_us = requests_now_us();
 }
 
 /* ---- Asking ---- */
 
 /* Random, so that a slip of the finger names no other request. */
-static char *fresh_id(const struct queue *queue)
+static char *fresh_id(const struct request_queue *queue)
 {
     uint32_t number;
     if (getrandom(&number, sizeof number, 0) != sizeof number)
-        number = (uint32_t)queue_now_us();
+        number = (uint32_t)requests_now_us();
     for (;; number++) {
         AUTO_FREE char *id = memory_format("%08" PRIx32, number);
-        if (!queue_find(queue, id, &(struct failure){0}))
+        if (!requests_find(queue, id, &(struct failure){0}))
             return scope_take((void *)&id);
     }
 }
 
-static bool has_room(const struct queue *queue, const struct queue_entry *asked)
+static bool has_room(const struct request_queue *queue, const struct queue_entry *asked)
 {
     size_t pending = 0;
     for (size_t i = 0; i < queue->count; i++)
@@ -193,14 +194,14 @@ static void absorb(struct queue_entry *entry, const struct queue_entry *asked)
         entry_add_target(entry, asked->targets.items[i], asked->owners.items[i]);
     entry->more_targets |= asked->more_targets;
     entry->count += asked->count;
-    entry->asked_us = queue_now_us();
+    entry->asked_us = requests_now_us();
     scope_replace(&entry->chain, memory_copy(asked->chain));
     scope_replace(&entry->run, memory_copy(asked->run));
     scope_replace(&entry->program, memory_copy(asked->program));
 }
 
-const struct queue_entry *queue_ask(struct queue *queue, const struct queue_entry *asked,
-                                    int64_t begun_us, bool *added)
+const struct queue_entry *requests_ask(struct request_queue *queue, const struct queue_entry *asked,
+                                       int64_t begun_us, bool *added)
 {
     struct queue_entry *entry = NULL;
     for (size_t i = 0; !entry && i < queue->count; i++)

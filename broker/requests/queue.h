@@ -14,14 +14,14 @@ enum {
     QUEUE_SETTLED_MAX = 1000,
 };
 
-struct queue {
+struct request_queue {
     char *state;
     int lock;
     struct queue_entry *entries; /* oldest first */
     size_t count;
 };
 
-#define AUTO_QUEUE __attribute__((cleanup(queue_close)))
+#define AUTO_QUEUE __attribute__((cleanup(requests_close)))
 #define QUEUE_INIT \
     {              \
         .lock = -1 \
@@ -34,18 +34,19 @@ enum queue_access {
 };
 
 /* A queue that does not exist yet is empty. */
-bool queue_open(struct queue *queue, enum queue_access access, struct failure *failure);
-bool queue_save(struct queue *queue, struct failure *failure);
-void queue_close(struct queue *queue);
+bool requests_open(struct request_queue *queue, enum queue_access access, struct failure *failure);
+bool requests_save(struct request_queue *queue, struct failure *failure);
+void requests_close(struct request_queue *queue);
 
-struct queue_entry *queue_find(const struct queue *queue, const char *id, struct failure *failure);
+struct queue_entry *requests_find(const struct request_queue *queue, const char *id,
+                                  struct failure *failure);
 
 /* Enters the denials of a run that began at `begun_us`. Returns the request, which stays valid
  * until the next call, or NULL if the role has too many. `added` says whether it was not waiting
  * before, and is now. */
-const struct queue_entry *queue_ask(struct queue *queue, const struct queue_entry *asked,
-                                    int64_t begun_us, bool *added);
-void queue_settle(struct queue_entry *entry, enum standing standing);
-int64_t queue_now_us(void);
+const struct queue_entry *requests_ask(struct request_queue *queue, const struct queue_entry *asked,
+                                       int64_t begun_us, bool *added);
+void requests_settle(struct queue_entry *entry, enum standing standing);
+int64_t requests_now_us(void);
 
 #endif
