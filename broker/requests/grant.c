@@ -101,14 +101,24 @@ static bool is_too_wide(const struct work *work, const char *directory)
            (work->home && path_within(work->home, directory));
 }
 
+static bool add_host(struct work *work, const char *host, bool only_files, struct failure *failure)
+{
+    static const char datagrams[] = "udp://";
+    size_t scheme = strncmp(host, datagrams, strlen(datagrams)) == 0 ? strlen(datagrams) : 0;
+    if (only_files)
+        return failure_set(failure, "--file does not apply to a request for a host");
+    if (strpbrk(host + scheme, "*/"))
+        return failure_set(failure, "%s would be a rule for more than one host", host);
+    work->grant->whole = true;
+    strings_add(&work->grant->values, memory_copy(host));
+    return true;
+}
+
 static bool choose_values(struct work *work, bool only_files, struct failure *failure)
 {
     const struct queue_entry *entry = work->entry;
-    if (entry->action == ACTION_CONNECT) {
-        work->grant->whole = true;
-        strings_add(&work->grant->values, memory_copy(entry->subject));
-        return !only_files || failure_set(failure, "--file does not apply to a request for a host");
-    }
+    if (entry->action == ACTION_CONNECT)
+        return add_host(work, entry->subject, only_files, failure);
     work->grant->whole = !only_files && !is_too_wide(work, entry->subject);
     if (work->grant->whole)
         return add_path(work, entry->subject, failure);

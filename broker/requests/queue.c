@@ -120,6 +120,8 @@ void requests_close(struct request_queue *queue)
         entry_clear(&queue->entries[i]);
     free(queue->entries);
     free(queue->state);
+    if (queue->lock >= 0)
+        flock(queue->lock, LOCK_UN); /* another thread may have forked meanwhile */
     scope_close(&queue->lock);
     *queue = (struct request_queue)QUEUE_INIT;
 }

@@ -202,6 +202,15 @@ class Granting(RequestCase):
         self.allows(acts, *WEB)
         self.refuses([("write", "api/main")], *WEB)
 
+    def test_a_host_never_becomes_a_pattern(self):
+        self.roles()
+        queue = json.loads((SAMPLES / "requests-1.json").read_text())
+        request = queue["requests"][1]
+        for host in ("*.example.org", "udp://*:53", "192.0.2.0/24"):
+            request.update(policy=str(self.file), workspace=str(self.work), subject=host)
+            self.put(self.state / "requests.json", json.dumps(queue))
+            self.assert_one_line_refusal(self.postern("grant", request["id"]), "more than one host")
+
     def test_a_file_that_was_not_trusted_stays_so(self):
         self.roles()
         request = self.ask("api/a")

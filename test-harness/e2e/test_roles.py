@@ -142,6 +142,16 @@ class Reading(RoleCase):
         self.succeeds_quietly(self.shell(script, *WEB))
         self.assertEqual((self.work / "api/main").read_text(), "fininal\n")
 
+    @needs("cc", "git")
+    def test_a_build_and_a_commit_need_nothing_more(self):
+        self.git("init", "-q")
+        self.put("web/a.c", "int main(void) { return 0; }\n")
+        self.roles(web={"writes": ["web", ".git"], "read": "territory", "isolateHome": True})
+        self.succeeds_quietly(self.shell(
+            'cd web && cc a.c && ./a.out && cp a.out "$TMPDIR" && "$TMPDIR/a.out" && '
+            "git add a.c && git commit -qm first", *WEB))
+        self.assertEqual(self.git("ls-files"), "web/a.c\n")
+
     def test_no_symlink_in_the_project_widens_it(self):
         self.write_policy(web={"read": "territory", "reads": ["api/public"]})
         (self.work / "api/public").symlink_to(self.work)
