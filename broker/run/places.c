@@ -115,7 +115,7 @@ bool places_seclude(struct places *places, const char *role, struct failure *fai
                            places->state, strerror(errno));
     bool has_cache = !path_within(places->cache, places->temporary);
     scope_replace(&places->temporary,
-                  memory_format("%s/tmp/%s", state, strrchr(places->temporary, '-') + 1));
+                  memory_format("%s/tmp/run-%s", state, strrchr(places->temporary, '-') + 1));
     if (!has_cache)
         scope_replace(&places->cache, path_join(places->temporary, "cache"));
     if (!role)
