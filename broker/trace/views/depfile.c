@@ -34,6 +34,7 @@ struct depfile {
     struct table files;
     struct buffer line;
     bool has_gap;
+    bool has_secret;
     bool incomplete;
 };
 
@@ -60,6 +61,7 @@ static void depfile_event(void *state, const struct trace_event *event)
         event->target[0] != '/' || is_passing(depfile->run, event->target) ||
         (event->op == OP_WRITE && event->write == TRACE_WRITE_METADATA))
         return;
+    depfile->has_secret |= event->masked && event->op != OP_WRITE;
     struct file *file = table_get(&depfile->files, event->target);
     if (file)
         file->written |= event->op == OP_WRITE;
@@ -168,6 +170,8 @@ static void depfile_end(void *state, const struct trace_ending *ending)
         give_up(depfile, "the command failed", "");
     if (depfile->has_gap)
         give_up(depfile, "the trace has a gap", "");
+    if (depfile->has_secret)
+        give_up(depfile, "an input's name holds a secret", "");
     if (depfile->files.overflowed)
         give_up(depfile, "there are too many files to list", "");
     sort_out(depfile, &targets, &inputs);

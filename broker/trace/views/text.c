@@ -72,21 +72,21 @@ static void add_result(struct text *text, const struct trace_event *event)
     if (!event->allowed) {
         add_column(text, event->harmless ? STYLE_YELLOW : STYLE_ALARM,
                    event->observed ? "OBSERVED" : "DENIED", RESULT_WIDTH);
-    } else if (event->error) {
+    } else if (words_failed(event)) {
         text->cell.length = 0;
         words_error(&text->cell, event->error);
         add_column(text, STYLE_FAINT,
                    strlen(text->cell.bytes) > RESULT_WIDTH ? "failed" : text->cell.bytes,
                    RESULT_WIDTH);
     } else {
-        add_column(text, STYLE_FAINT, "ok", RESULT_WIDTH);
+        add_column(text, STYLE_FAINT, event->error ? "begun" : "ok", RESULT_WIDTH);
     }
 }
 
 static void add_target(struct text *text, const struct trace_event *event)
 {
     bool arrives = event->op == OP_WRITE && event->write == TRACE_WRITE_MOVE_TO && event->other;
-    set_style(text, event->allowed && event->error ? STYLE_FAINT : STYLE_PLAIN);
+    set_style(text, event->allowed && words_failed(event) ? STYLE_FAINT : STYLE_PLAIN);
     words_path(&text->line, event->target, text->run);
     if (event->directory && path_last(event->target)[0])
         buffer_add(&text->line, "/");
@@ -110,7 +110,7 @@ static void add_remarks(struct text *text, const struct trace_event *event)
         buffer_add(line, trace_write_name(event->write));
     }
     text->cell.length = 0;
-    if (event->error && (event->allowed || event->observed))
+    if (words_failed(event) && (event->allowed || event->observed))
         words_error(&text->cell, event->error);
     if (text->cell.length > (event->allowed ? RESULT_WIDTH : 0))
         buffer_format(line, "  %s", text->cell.bytes);

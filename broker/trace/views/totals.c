@@ -54,25 +54,29 @@ static void drop_text(struct totals *totals, char **text)
 
 /* ---- Processes ---- */
 
-static struct process_total **running_slot(struct totals *totals, pid_t pid)
+/* A process stays here until its pid is used again, since an event can come after its exit. */
+static struct process_total **slot_of(struct totals *totals, pid_t pid)
 {
-    struct process_total **slot = &totals->running[(unsigned)pid % TOTALS_PID_SLOTS];
+    struct process_total **slot = &totals->by_pid[(unsigned)pid % TOTALS_PID_SLOTS];
     while (*slot && (*slot)->pid != pid)
-        slot = &(*slot)->next_running;
+        slot = &(*slot)->next_in_slot;
     return slot;
 }
 
 static void start_process(struct totals *totals, const struct trace_event *event)
 {
     totals->started++;
-    struct process_total **slot = running_slot(totals, event->pid);
-    if (*slot || totals->process_count == PROCESSES_MAX)
+    struct process_total **slot = slot_of(totals, event->pid);
+    if (*slot)
+        *slot = (*slot)->next_in_slot;
+    if (totals->process_count == PROCESSES_MAX)
         return;
     struct process_total *process = memory_new(sizeof *process);
     *process = (struct process_total){
         .index = (uint32_t)totals->process_count,
         .pid = event->pid,
-        .parent = *running_slot(totals, event->parent),
+        .parent = *slot_of(totals, event->parent),
+        .next_in_slot = *slot,
         .start = event->time,
         .end = event->time,
         .program = keep_clipped(totals, event->program, PROGRAM_WIDTH),
@@ -84,11 +88,9 @@ static void start_process(struct totals *totals, const struct trace_event *event
 
 static void end_process(struct totals *totals, const struct trace_event *event)
 {
-    struct process_total **slot = running_slot(totals, event->pid);
-    struct process_total *process = *slot;
+    struct process_total *process = *slot_of(totals, event->pid);
     if (!process)
         return;
-    *slot = process->next_running;
     process->end = event->time > process->start ? event->time : process->start;
     process->status = event->status;
     process->signal = event->signal;
@@ -139,7 +141,7 @@ static void note_texts(struct totals *totals, struct target_total *target,
         return;
     if (denied && !target->rule)
         target->rule = keep_clipped(totals, event->rule, SAMPLE_WIDTH);
-    if (target->sample || !(event->kind == TRACE_CALL || event->error))
+    if (target->sample || !(event->kind == TRACE_CALL || words_failed(event)))
         return;
     AUTO_BUFFER struct buffer sample = {0};
     if (event->kind == TRACE_CALL)
@@ -169,7 +171,7 @@ static void count_target(struct target_total *target, const struct trace_event *
         target->first = event->time;
     target->counts[event->op]++;
     target->denied += denied;
-    target->failed += event->error && (!denied || event->observed);
+    target->failed += words_failed(event) && (!denied || event->observed);
     target->duration += event->duration;
     target->directory |= event->directory;
     if (event->op == OP_WRITE && !event->error)
@@ -184,7 +186,7 @@ static void add_use(struct totals *totals, const struct trace_event *event)
     totals->denied += denied;
     totals->observed += event->observed;
 
-    struct process_total *process = *running_slot(totals, event->pid);
+    struct process_total *process = *slot_of(totals, event->pid);
     if (process)
         process->denied += denied;
     if (process && event->arguments && !event->error)

@@ -6,7 +6,7 @@
 #include "broker/trace/views/table.h"
 
 enum {
-    TOTALS_PID_SLOTS = 1024
+    TOTALS_PID_SLOTS = 16384
 };
 
 /* The texts in these two are printable, but for a target's name. */
@@ -14,7 +14,7 @@ struct process_total {
     uint32_t index; /* a parent's is lower than its children's */
     pid_t pid;
     struct process_total *parent; /* or NULL */
-    struct process_total *next_running;
+    struct process_total *next_in_slot;
     uint64_t start;
     uint64_t end;
     char *program;
@@ -57,7 +57,7 @@ struct totals {
     uint64_t gaps;
     char *first_gap;
 
-    struct process_total *running[TOTALS_PID_SLOTS];
+    struct process_total *by_pid[TOTALS_PID_SLOTS];
     size_t text_bytes;
     size_t user_count;
 };

@@ -2,6 +2,8 @@
 #ifndef POSTERN_TRACE_VIEWS_WORDS_H
 #define POSTERN_TRACE_VIEWS_WORDS_H
 
+#include <errno.h>
+
 #include "broker/record/buffer.h"
 #include "broker/trace/trace.h"
 
@@ -41,6 +43,12 @@ void words_json(struct buffer *out, const char *text);
 
 /* Writes what the buffer holds, and empties it. */
 void words_send(struct buffer *out, FILE *file);
+
+/* A connect that does not wait has not failed. */
+static inline bool words_failed(const struct trace_event *event)
+{
+    return event->error && event->error != EINPROGRESS;
+}
 
 static inline const char *words_plural(uint64_t count, const char *one, const char *several)
 {

@@ -1,0 +1,263 @@
+/* postern learn: one observed run, and the policy that it needed. */
+#include "broker/cli/cli.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "broker/cli/assemble.h"
+#include "broker/cli/launch.h"
+#include "broker/learn/learn.h"
+#include "broker/record/text.h"
+#include "broker/settings/file.h"
+#include "broker/settings/settings.h"
+#include "common/path.h"
+#include "common/scope.h"
+
+enum {
+    WITHHELD_SHOWN = 30
+};
+
+struct learning {
+    struct flags flags;
+    bool has_rule_flags;
+    const char *existing; /* the policy file in force, or NULL */
+    char *output;         /* in its real directory; NULL for stdout */
+    char *directory;
+    int own_stdout; /* while the command has stderr in its place */
+    json_t *proposal;
+};
+
+static void learning_clear(struct learning *learning)
+{
+    flags_clear(&learning->flags);
+    free(learning->output);
+    free(learning->directory);
+    scope_close(&learning->own_stdout);
+    json_decref(learning->proposal);
+}
+
+static bool is_same_file(const struct stat *status, const char *path)
+{
+    struct stat other;
+    return path && stat(path, &other) == 0 && other.st_dev == status->st_dev &&
+           other.st_ino == status->st_ino;
+}
+
+/* Before the run, which may be long, and may not be repeatable. */
+static bool choose_output(struct learning *learning, struct failure *failure)
+{
+    const char *name = learning->flags.output;
+    struct stat status;
+    if (!name || strcmp(name, "-") == 0 ||
+        (stat(name, &status) == 0 && is_same_file(&status, learning->existing)))
+        return true;
+    if (lstat(name, &status) == 0)
+        return failure_set(failure,
+                           "%s already exists, and learn changes no file; name another, or give "
+                           "it as -p to see what to add to it",
+                           name);
+    learning->output = errno == ENOENT ? file_locate(name) : NULL;
+    AUTO_FREE char *directory = learning->output ? path_parent(learning->output) : NULL;
+    return (directory && access(directory, W_OK | X_OK) == 0) ||
+           failure_set(failure, "cannot write %s: %s", name, strerror(errno));
+}
+
+/* Relative paths start from the file that the rules will end up in. */
+static char *choose_directory(const struct learning *learning)
+{
+    struct stat status;
+    const char *existing = learning->existing;
+    const char *workspace = learning->flags.run.workspace;
+    bool is_file = existing && stat(existing, &status) == 0 && S_ISREG(status.st_mode);
+    const char *file = is_file ? existing : learning->output;
+    AUTO_FREE char *directory = file ? path_parent(file) : memory_copy(workspace ? workspace : ".");
+    return realpath(directory, NULL);
+}
+
+static bool prepare(struct learning *learning, struct failure *failure)
+{
+    struct flags *flags = &learning->flags;
+    learning->has_rule_flags =
+        flags->run.rule_count || flags->run.own_caches || flags->run.read_only;
+    if (flags->allow_unsandboxed)
+        return failure_set(failure, "learn cannot watch an unconfined run");
+    if (!assemble_options(flags, failure))
+        return false;
+    if (flags->run.source_count)
+        learning->existing = flags->run.sources[0].path;
+    if (!choose_output(learning, failure))
+        return false;
+    learning->directory = choose_directory(learning);
+    return learning->directory ||
+           failure_set(failure, "cannot find the policy's directory: %s", strerror(errno));
+}
+
+/* What learn prints must not have the command's output in it. */
+static bool lend_stderr(struct learning *learning, struct failure *failure)
+{
+    if (learning->output && !learning->flags.json)
+        return true;
+    learning->own_stdout = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    return (learning->own_stdout >= 0 && dup2(STDERR_FILENO, STDOUT_FILENO) >= 0) ||
+           failure_set(failure, "cannot use the standard output: %s", strerror(errno));
+}
+
+static void observe(struct learning *learning, int scratch, struct run_outcome *outcome)
+{
+    struct run_options options = learning->flags.run;
+    struct learn_settings settings = {learning->directory, !options.read_only};
+    struct trace_output output = {&learn_view, &settings, scratch, "what was learned", NULL};
+    options.trace = &(struct trace_options){.outputs = &output, .output_count = 1, .observe = true};
+
+    cli_refuse("learning: the policy is NOT ENFORCED, so this command can do what you can, but for "
+               "reading credential stores");
+    AUTO_JOB_WRITER struct job_writer writer = JOB_WRITER_INIT;
+    job_writer_open(&writer, false);
+    launch_recorded(&options, &writer, NULL, NULL, outcome);
+    job_writer_end(&writer, outcome);
+    launch_report(outcome, true);
+}
+
+static bool learn(struct learning *learning, struct run_outcome *outcome, struct failure *failure)
+{
+    AUTO_FILE FILE *scratch = tmpfile();
+    AUTO_FD int fd = scratch ? fcntl(fileno(scratch), F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
+    if (fd < 0 || fcntl(fileno(scratch), F_SETFD, FD_CLOEXEC) != 0)
+        return failure_set(failure, "cannot make a temporary file: %s", strerror(errno));
+    if (!lend_stderr(learning, failure))
+        return false;
+    observe(learning, fd, outcome);
+    if (learning->own_stdout >= 0)
+        dup2(learning->own_stdout, STDOUT_FILENO);
+    rewind(scratch);
+    learning->proposal = json_loadf(scratch, 0, NULL);
+    return !outcome->started || learning->proposal ||
+           failure_set(failure, "the run ended without saying what it needed");
+}
+
+/* The run could have put anything at that name, or on the way to it. */
+static bool save(const struct learning *learning, const struct buffer *policy)
+{
+    AUTO_FREE char *now = file_locate(learning->output);
+    mode_t mask = umask(0);
+    umask(mask);
+    if (now && strcmp(now, learning->output) != 0)
+        errno = ELOOP;
+    else if (now && file_write(learning->output, policy, 0666 & ~mask, false))
+        return true;
+    cli_refuse("cannot write %s: %s; here is what it would hold", learning->flags.output,
+               strerror(errno));
+    return false;
+}
+
+static void tell_doubts(const struct learning *learning, const struct run_outcome *outcome)
+{
+    const json_t *incomplete = json_object_get(learning->proposal, "incomplete");
+    AUTO_BUFFER struct buffer withheld = {0};
+    learn_add_withheld(&withheld, learning->proposal, WITHHELD_SHOWN);
+    if (withheld.length)
+        (void)fprintf(stderr, "postern: asked for, but not proposed:\n%s", withheld.bytes);
+    for (size_t i = 0; i < json_array_size(incomplete); i++)
+        cli_refuse("rules may be missing: %s", json_string_value(json_array_get(incomplete, i)));
+    if (outcome->status != 0)
+        cli_refuse("rules may be missing: the command ended with status %d", outcome->status);
+    if (learning->has_rule_flags)
+        cli_refuse("your flags are not in the policy; give them to postern run as well");
+}
+
+static void tell_next_step(const struct learning *learning)
+{
+    size_t count = json_array_size(json_object_get(learning->proposal, "rules"));
+    const char *plural = count == 1 ? "" : "s";
+    AUTO_FREE char *word = text_shell_word(learning->output ? learning->flags.output : "");
+    if (learning->existing)
+        cli_refuse("%zu rule%s to add%s%s; %s is unchanged", count, plural,
+                   learning->output ? ", in " : "", learning->output ? word : "",
+                   learning->existing);
+    else if (learning->output && strcmp(path_last(learning->output), SETTINGS_FILE_NAME) == 0)
+        cli_refuse("wrote %zu rule%s to %s; read it, then: postern trust", count, plural, word);
+    else if (learning->output)
+        cli_refuse("wrote %zu rule%s to %s; read it, then: postern run -p %s -- ...", count, plural,
+                   word, word);
+}
+
+static json_t *name_or_null(const char *name)
+{
+    return name ? options_text_to_json(name) : json_null();
+}
+
+static void print_json(const struct learning *learning, const char *policy, bool saved, int status)
+{
+    json_t *report =
+        json_pack("{si so so ss}", "status", status, "existing", name_or_null(learning->existing),
+                  "file", name_or_null(saved ? learning->output : NULL), "policy", policy);
+    json_object_update(report, learning->proposal);
+    (void)json_dumpf(report, stdout, JSON_ENSURE_ASCII);
+    printf("\n");
+    json_decref(report);
+}
+
+static int report(const struct learning *learning, const struct run_outcome *outcome)
+{
+    const struct flags *flags = &learning->flags;
+    AUTO_BUFFER struct buffer policy = {0};
+    learn_add_policy(&policy, learning->proposal, path_last(flags->run.command[0]),
+                     learning->existing ? path_last(learning->existing) : NULL);
+    bool saved = learning->output && save(learning, &policy);
+    bool lost = learning->output && !saved;
+    if (flags->json)
+        print_json(learning, policy.bytes, saved, outcome->status);
+    else if (!saved)
+        (void)fputs(policy.bytes, stdout);
+    int status = cli_finish(lost ? STATUS_REFUSED : outcome->status);
+    tell_doubts(learning, outcome);
+    if (!lost)
+        tell_next_step(learning);
+    return status;
+}
+
+static int learn_main(int argc, char **argv)
+{
+    __attribute__((cleanup(learning_clear))) struct learning learning = {
+        .flags.groups = FLAGS_OUTPUT | FLAGS_REPORT, .own_stdout = -1};
+    AUTO_FREE struct run_outcome *outcome = memory_new(sizeof *outcome);
+    struct failure failure;
+    if (!flags_parse(&learning.flags, argc, argv, &failure))
+        return cli_refuse("%s", failure.message);
+    if (learning.flags.help)
+        return cli_help(&cli_learn);
+    if (!learning.flags.run.command[0])
+        return cli_refuse("no command to learn from; try postern learn -- make test");
+    if (!prepare(&learning, &failure) || !learn(&learning, outcome, &failure))
+        return cli_refuse("%s", failure.message);
+    int status = outcome->started ? report(&learning, outcome) : outcome->status;
+    if (outcome->interrupted)
+        launch_die_of_interrupt();
+    return status;
+}
+
+const struct subcommand cli_learn = {
+    .name = "learn",
+    .purpose = "watch one run, and write the policy that it needs",
+    .help = "usage: postern learn [-o FILE] [--json] [OPTIONS] [--] COMMAND [ARG...]\n"
+            "\n"
+            "Runs COMMAND once with the policy NOT ENFORCED, so use it only on a command that you\n"
+            "trust. Then prints the smallest policy under which that run would have passed, with\n"
+            "the program that needed each rule. If a policy file is in force, it prints only what\n"
+            "to add. Credential stores and protected paths are never proposed, but listed apart.\n"
+            "\n"
+            "  -o, --output FILE   write the policy there; an existing file is never changed\n"
+            "      --json          print the rules, and what was withheld, as JSON\n"
+            "  -p, --policy FILE   learn what this file lacks\n"
+            "\n"
+            "The other options are those of postern run that make a policy. While learn has\n"
+            "something to print, COMMAND's output goes to standard error. The exit status is\n"
+            "COMMAND's.\n"
+            "\n"
+            "examples:\n"
+            "  postern learn -o postern.json -- npm ci && postern trust\n"
+            "  postern learn -o ci.json -- make test && postern run -p ci.json -- make test\n"
+            "  postern learn -p ci.json -- make release\n",
+    .main = learn_main,
+};
