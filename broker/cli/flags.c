@@ -12,9 +12,12 @@
 /* For a rule, `detail` is its kind. For the rest it is the offset of their field. */
 enum flag_kind {
     FLAG_RULE,
+    FLAG_BARE_RULE,  /* it takes no value */
+    FLAG_TIMED_RULE, /* it takes a duration */
     FLAG_SWITCH,
     FLAG_DURATION,
     FLAG_TEXT,
+    FLAG_LIST,
     FLAG_UPSTREAM,
 };
 
@@ -35,7 +38,18 @@ static const struct flag {
     {"--allow-socket", 0, FLAG_RULE, RULE_ALLOW_SOCKET, 0},
     {"--allow-listen", 0, FLAG_RULE, RULE_ALLOW_LISTEN, 0},
     {"--deny-exec", 0, FLAG_RULE, RULE_DENY_EXEC, 0},
+    {"--ask-exec", 0, FLAG_RULE, RULE_ASK_EXEC, 0},
+    {"--ask", 0, FLAG_BARE_RULE, RULE_ASK, 0},
+    {"--ask-timeout", 0, FLAG_TIMED_RULE, RULE_ASK_TIMEOUT, 0},
+    {"--judge", 0, FLAG_RULE, RULE_JUDGE, 0},
+    {"--notify", 0, FLAG_RULE, RULE_NOTIFY, 0},
     {"--env", 'e', FLAG_RULE, RULE_ENV, 0},
+    {"--key", 0, FLAG_RULE, RULE_KEY, 0},
+    {"--key-mode", 0, FLAG_RULE, RULE_KEY_MODE, 0},
+    {"--agent", 0, FLAG_RULE, RULE_AGENT, 0},
+    {"--expect-denied", 0, FLAG_RULE, RULE_EXPECT_DENIED, 0},
+    {"--role", 0, FLAG_TEXT, offsetof(struct flags, role), 0},
+    {"--handoff", 0, FLAG_TEXT, offsetof(struct flags, handoff), FLAGS_LAUNCH},
     {"--read-only", 0, FLAG_SWITCH, offsetof(struct flags, run.read_only), 0},
     {"--strict", 0, FLAG_SWITCH, offsetof(struct flags, run.strict), 0},
     {"--forward-reads", 0, FLAG_SWITCH, offsetof(struct flags, run.forward_reads), 0},
@@ -53,7 +67,12 @@ static const struct flag {
     {"--manifest", 0, FLAG_TEXT, offsetof(struct flags, manifest), FLAGS_MANIFEST},
     {"--verify-key", 0, FLAG_TEXT, offsetof(struct flags, verify_key), FLAGS_MANIFEST},
     {"--sign", 0, FLAG_TEXT, offsetof(struct flags, sign_key), FLAGS_PLAN},
-    {"--output", 'o', FLAG_TEXT, offsetof(struct flags, output), FLAGS_PLAN},
+    {"--output", 'o', FLAG_TEXT, offsetof(struct flags, output), FLAGS_OUTPUT},
+    {"--format", 0, FLAG_TEXT, offsetof(struct flags, trace.format), FLAGS_TRACE},
+    {"--target", 0, FLAG_TEXT, offsetof(struct flags, trace.target), FLAGS_TRACE},
+    {"--op", 0, FLAG_LIST, offsetof(struct flags, trace.ops), FLAGS_TRACE},
+    {"--path", 0, FLAG_LIST, offsetof(struct flags, trace.paths), FLAGS_TRACE},
+    {"--observe", 0, FLAG_SWITCH, offsetof(struct flags, trace.observe), FLAGS_TRACE},
     {"--allow-unsandboxed", 0, FLAG_SWITCH, offsetof(struct flags, allow_unsandboxed), 0},
     {"--detach", 0, FLAG_SWITCH, offsetof(struct flags, detach), FLAGS_LAUNCH},
     {"--json", 0, FLAG_SWITCH, offsetof(struct flags, json), FLAGS_REPORT},
@@ -76,17 +95,25 @@ static bool take_upstream(struct run_options *options, char *url, struct failure
 static bool apply(struct flags *flags, const struct flag *flag, const char *value,
                   struct failure *failure)
 {
-    if (flag->kind == FLAG_RULE) {
+    char seconds[DURATION_TEXT_SIZE];
+    uint64_t milliseconds;
+    if (flag->kind == FLAG_TIMED_RULE && duration_parse(value, &milliseconds))
+        value = duration_in_seconds(milliseconds, seconds);
+    if (flag->kind == FLAG_RULE || flag->kind == FLAG_BARE_RULE || value == seconds) {
         options_add_rule(&flags->run, (struct rule){.kind = (enum rule_kind)flag->detail,
                                                     .source = flag->name,
                                                     .value = value});
         return true;
     }
     void *field = (char *)flags + flag->detail;
-    if (flag->kind == FLAG_DURATION)
-        return duration_parse(value, field) ||
+    if (flag->kind == FLAG_DURATION || flag->kind == FLAG_TIMED_RULE)
+        return (flag->kind == FLAG_DURATION && duration_parse(value, field)) ||
                failure_set(failure, "%s '%s': expected a duration such as 30s, 5m or 1h30m",
                            flag->name, value);
+    if (flag->kind == FLAG_LIST) {
+        strings_add(field, memory_copy(value));
+        return true;
+    }
     if (*(const char **)field)
         return failure_set(failure, "%s is given twice", flag->name);
     if (flag->kind == FLAG_UPSTREAM)
@@ -105,6 +132,9 @@ static bool take_flag(struct flags *flags, const struct flag *flag, const char *
         *(bool *)((char *)flags + flag->detail) = true;
         return !attached || failure_set(failure, "%s takes no value", flag->name);
     }
+    if (flag->kind == FLAG_BARE_RULE)
+        return attached ? failure_set(failure, "%s takes no value", flag->name)
+                        : apply(flags, flag, "true", failure);
     const char *value = attached ? attached : **next;
     if (!value || (!attached && strcmp(value, "--") == 0))
         return failure_set(failure, "%s needs a value", flag->name);
@@ -158,5 +188,7 @@ bool flags_parse(struct flags *flags, int argc, char **argv, struct failure *fai
 
 void flags_clear(struct flags *flags)
 {
+    strings_clear(&flags->trace.ops);
+    strings_clear(&flags->trace.paths);
     options_clear(&flags->run);
 }

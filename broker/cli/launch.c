@@ -5,6 +5,8 @@
 
 #include "broker/cli/assemble.h"
 #include "broker/cli/cli.h"
+#include "broker/cli/pending.h"
+#include "broker/requests/clerk.h"
 #include "common/scope.h"
 
 struct launch {
@@ -23,6 +25,11 @@ static bool on_prepared(void *context, const char *id, struct failure *failure)
     if (!job_writer_begin(launch->writer, id, launch->options, &cause) && launch->writer->detached)
         return failure_set(failure, "%s", cause.message);
     return !hooks->prepared || hooks->prepared(hooks->context, id, failure);
+}
+
+static void on_masking(void *context, const struct mask *mask)
+{
+    ((const struct launch *)context)->writer->mask = mask;
 }
 
 static void on_started(void *context)
@@ -47,9 +54,12 @@ void launch_recorded(const struct run_options *options, struct job_writer *write
     struct launch launch = {options, writer, started, context};
     struct run_options followed = *options;
     followed.hooks.context = &launch;
+    followed.hooks.masking = on_masking;
     followed.hooks.prepared = on_prepared;
     followed.hooks.started = started || options->hooks.started ? on_started : NULL;
     followed.hooks.update = options->hooks.update ? on_update : NULL;
+    followed.hooks.say = pending_say;
+    followed.hooks.clerk = clerk_for(options);
     run_launch(&followed, outcome);
 }
 

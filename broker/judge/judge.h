@@ -6,17 +6,33 @@
 #include <stdatomic.h>
 #include <sys/stat.h>
 
+#include "broker/approvals/approvals.h"
 #include "broker/caller/caller.h"
+#include "broker/mask/mask.h"
 #include "broker/policy/policy.h"
 #include "broker/record/record.h"
 
 struct owned;
 
+/* One who follows every decision, from whichever thread takes it. */
+struct witness {
+    void *context;
+    void (*asked)(const struct question *question);
+    /* Returns whether the log should have the event too. */
+    bool (*recorded)(void *context, const struct identity *who, const struct event *event,
+                     struct verdict verdict);
+};
+
 struct judge {
     const struct policy *policy;
     const struct policy *_Atomic hosts; /* if set, it answers for names and addresses instead */
     struct record *record;
+    const struct mask *mask; /* for whatever is recorded or shown; NULL without keys */
+    void (*denied)(void *clerk, const struct event *denial); /* or NULL */
+    void *clerk;
     struct owned *owned;
+    struct approvals *approvals;   /* NULL if the run asks nothing */
+    const struct witness *witness; /* or NULL */
     bool strict;
     bool records_reads;
     atomic_bool recording; /* false while the canary provokes its denials */
@@ -32,6 +48,14 @@ struct answer judge_refuse(struct judge *judge, struct caller *caller, enum op o
                            const char *target, struct verdict verdict, int error);
 
 struct answer judge_refuse_unreadable(struct judge *judge, const struct request *request);
+
+/* defer.c. True if the denial is being asked about: fail the call, and record nothing. Otherwise
+ * `verdict` is final, and takes in any earlier answer. */
+bool judge_defer(struct judge *judge, const struct plea *plea, struct verdict *verdict);
+/* What this thread has just deferred, or NULL. */
+struct petition *judge_take_deferred(void);
+/* After a handler, with no lock held. True if it deferred, and must now run again. */
+bool judge_await(struct judge *judge, const struct request *request, struct answer *answer);
 
 static inline struct verdict verdict_fixed(const char *rule, bool harmless)
 {

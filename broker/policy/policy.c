@@ -52,9 +52,8 @@ void policy_free(struct policy *policy)
 {
     if (!policy)
         return;
-    for (size_t i = 0; i < policy->command_count; i++)
-        strings_clear(&policy->commands[i].words);
-    free(policy->commands);
+    commands_free(&policy->denied_commands);
+    commands_free(&policy->asked_commands);
     free(policy->allowed_hosts.items);
     free(policy->denied_hosts.items);
     free(policy->fixed_hosts.items);
@@ -68,8 +67,10 @@ void policy_free(struct policy *policy)
     strings_clear(&policy->write_roots);
     strings_clear(&policy->growing_roots);
     strings_clear(&policy->direct_roots);
+    strings_clear(&policy->firm_paths);
     strings_clear(&policy->abstract_sockets);
     strings_clear(&policy->variables);
+    role_rules_clear(&policy->role);
     strings_clear(&policy->texts);
     free(policy);
 }
@@ -81,6 +82,8 @@ static bool add_by_kind(struct policy *policy, const struct rule *rule, struct f
         return failure_set(failure, "the value is empty");
     if (rule->kind == RULE_ENV || rule->kind == RULE_DROP_ENV)
         return variables_add(policy, rule, failure);
+    if (rule->kind >= RULE_ROLE && rule->kind <= RULE_AGENT)
+        return role_rules_add(policy, rule, failure);
 
     const char *text = policy_keep(policy, memory_format("%s %s%s%s", rule->source, rule->value,
                                                          rule->reason ? ": " : "",
@@ -93,13 +96,20 @@ static bool add_by_kind(struct policy *policy, const struct rule *rule, struct f
         policy->git_config_rule = text;
         return true;
     case RULE_DENY_RESOLVED:
+    case RULE_GUARD_BLOCK:
     case RULE_ALLOW_HOST:
     case RULE_DENY_HOST:
     case RULE_ADD_HOST:
     case RULE_ALLOW_LISTEN:
         return host_rules_add(policy, rule, text, failure);
     case RULE_DENY_EXEC:
+    case RULE_ASK_EXEC:
         return commands_add(policy, rule, text, failure);
+    case RULE_ASK:
+    case RULE_ASK_TIMEOUT:
+    case RULE_JUDGE:
+    case RULE_NOTIFY:
+        return asking_add(policy, rule, failure);
     default:
         return path_rules_add(policy, rule, text, failure);
     }
@@ -108,8 +118,18 @@ static bool add_by_kind(struct policy *policy, const struct rule *rule, struct f
 bool policy_add(struct policy *policy, const struct rule *rule, struct failure *failure)
 {
     struct failure cause;
-    return add_by_kind(policy, rule, &cause) ||
+    return rule_is_about_keys(rule->kind) || add_by_kind(policy, rule, &cause) ||
            failure_set(failure, "%s '%s': %s", rule->source, rule->value, cause.message);
+}
+
+void policy_open_keys(struct policy *policy, const char *directory)
+{
+    policy->keys_directory = policy_keep(policy, memory_copy(directory));
+}
+
+const char *policy_keys_directory(const struct policy *policy)
+{
+    return policy->keys_directory;
 }
 
 static bool check_workspace(const struct layout *layout, struct failure *failure)
@@ -177,16 +197,28 @@ bool policy_seal(struct policy *policy, const struct layout *layout, struct fail
         return false;
     repository_add(policy, layout);
     defaults_add(policy, layout);
+    role_rules_seal(policy, layout);
+    if (!asking_seal(policy, failure))
+        return false;
     forget_censuses(policy);
     if (policy->obstacle)
         return failure_set(failure, "%s", policy->obstacle);
     if (!path_rules_check(policy, layout->workspace, failure))
         return false;
     policy_seal_hosts(policy);
-    commands_sort(policy);
+    commands_sort(&policy->denied_commands);
+    commands_sort(&policy->asked_commands);
     find_strict_reason(policy);
     keep_clear_direct_roots(policy);
     return true;
+}
+
+static struct verdict decide_read(const struct policy *policy, const struct facts *facts,
+                                  struct question question)
+{
+    question.own |= policy->role.reads_territory && policy_is_scratch(policy, question.path) &&
+                    facts->presence(facts->context, question.path) == PRESENCE_OWN;
+    return paths_decide_read(policy, &question);
 }
 
 struct verdict policy_decide(const struct policy *policy, const struct facts *facts,
@@ -194,7 +226,9 @@ struct verdict policy_decide(const struct policy *policy, const struct facts *fa
 {
     switch (question->op) {
     case OP_READ:
-        return paths_decide_read(policy, question);
+        if (policy->keys_directory && path_within(question->path, policy->keys_directory))
+            return verdict_allow("the run's own keys");
+        return decide_read(policy, facts, *question);
     case OP_WRITE:
         return paths_decide_write(policy, facts, question);
     case OP_EXEC:

@@ -6,6 +6,7 @@
 #include "broker/settings/duration.h"
 #include "broker/settings/egress.h"
 #include "broker/settings/keys.h"
+#include "broker/settings/secrets.h"
 #include "broker/settings/settings.h"
 #include "common/path.h"
 #include "common/scope.h"
@@ -46,8 +47,8 @@ static bool add(struct loader *loader, const struct key *key, struct position at
 }
 
 /* sandbox-runtime's `**` spans directories even against other text, where the policy's would not,
- * and a deny rule would quietly cover less. NULL if no one pattern says the same. */
-static char *spell_out_any_depth(const char *path)
+ * and a deny rule would quietly cover less. */
+char *rules_spell_path(const char *path)
 {
     AUTO_BUFFER struct buffer out = {0};
     for (const char *stars; (stars = strstr(path, "**"));) {
@@ -65,7 +66,7 @@ static char *spell_out_any_depth(const char *path)
 
 static bool add_path(struct loader *loader, const struct key *key, const struct node *node)
 {
-    AUTO_FREE char *path = spell_out_any_depth(node_text(node));
+    AUTO_FREE char *path = rules_spell_path(node_text(node));
     if (!path)
         return document_fail(loader->document, node->at,
                              "%s '%s': ** cannot stand in the middle of a name; did you mean * "
@@ -124,13 +125,10 @@ static bool add_credential(struct loader *loader, const struct key *key, const s
         return document_fail(loader->document, entry->at, "%s: an entry needs \"%s\" and \"mode\"",
                              key->path, subject_name);
     if (strcmp(node_text(mode), "mask") == 0)
-        return document_fail(loader->document, mode->at,
-                             "%s: mode \"mask\" cannot be enforced: postern does not mask "
-                             "credentials; mode \"deny\" withholds one",
-                             key->path);
+        return true; /* see secrets.c */
     if (strcmp(node_text(mode), "deny") != 0)
         return document_fail(loader->document, mode->at,
-                             "%s: unknown mode \"%s\"; did you mean \"deny\"?", key->path,
+                             "%s: unknown mode \"%s\"; did you mean \"deny\" or \"mask\"?", key->path,
                              node_text(mode));
     return (is_file ? add_path : add_name)(loader, key, subject);
 }
@@ -160,6 +158,16 @@ static bool set_timeout(struct loader *loader, const struct node *node)
     return true;
 }
 
+static bool add_one(struct loader *loader, const struct key *key, const struct node *node)
+{
+    if (key->type != TYPE_DURATION)
+        return add_value(loader, key, node);
+    uint64_t milliseconds;
+    char seconds[DURATION_TEXT_SIZE];
+    return duration_from_node(loader->document, node, key->path, &milliseconds) &&
+           add(loader, key, node->at, duration_in_seconds(milliseconds, seconds));
+}
+
 static bool asks_for_nothing(const struct node *node)
 {
     return json_is_false(node->json) || (json_is_array(node->json) && !node->count);
@@ -187,6 +195,8 @@ static bool apply_member(struct loader *loader, const struct key *section, const
     case USE_SWITCH:
         *(bool *)((char *)loader->options + key->detail) |= json_is_true(node->json);
         return true;
+    case USE_ONE:
+        return add_one(loader, key, node);
     case USE_TIMEOUT:
         return set_timeout(loader, node);
     case USE_ELSEWHERE:
@@ -266,5 +276,6 @@ bool rules_from_document(struct run_options *options, const struct document *doc
 {
     struct loader loader = {options, document, name, directory, 0};
     return for_each(&loader, &(struct key){.path = ""}, &document->root, apply_member) &&
-           add_safe_directories(&loader) && egress_from_document(options, document, directory);
+           add_safe_directories(&loader) &&
+           secrets_from_document(options, document, name, directory) && egress_from_document(options, document, directory);
 }

@@ -3,6 +3,9 @@
  * says which path it is for.
  *
  *     {"version": 1, "path": "/src/app/postern.json", "reach": {"build": "/src/app/build"}}
+ *
+ * HASH.prior is the record from before the latest `postern grant`, which a run that was starting
+ * just then still needs. It allows less.
  */
 #include "broker/settings/trust.h"
 
@@ -16,6 +19,7 @@
 #include "broker/run/state.h"
 #include "broker/settings/file.h"
 #include "broker/settings/reach.h"
+#include "broker/settings/roles.h"
 #include "broker/settings/settings.h"
 #include "common/path.h"
 #include "common/scope.h"
@@ -39,6 +43,11 @@ static char *record_path(const char *path, struct failure *failure)
         hash = (hash ^ (unsigned char)*byte) * 0x100000001b3;
     AUTO_FREE char *state = state_directory(failure);
     return state ? memory_format("%s/trust/%016" PRIx64, state, hash) : NULL;
+}
+
+static char *prior_path(const char *record)
+{
+    return memory_format("%s.prior", record);
 }
 
 /* ---- Checking ---- */
@@ -82,18 +91,25 @@ bool trust_is_usable(const struct run_options *found, struct failure *failure)
     struct inspection *inspection = run_inspect(found, failure);
     bool usable = inspection;
     run_inspection_free(inspection);
-    return usable;
+    return usable && roles_are_usable(found, failure);
 }
 
-static bool check_reach(struct run_options *found, struct rule *rule, const json_t *reaches,
-                        struct failure *failure)
+/* The file's own rules for index 0, and then each role's. */
+static const struct run_options *part_of(const struct run_options *found, size_t index)
+{
+    return index ? &found->roles[index - 1].own : found;
+}
+
+/* No move of a role's grant is harmless: the rest of the workspace is somebody else's. */
+static bool check_reach(struct run_options *found, struct rule *rule, bool of_role,
+                        const json_t *reaches, struct failure *failure)
 {
     AUTO_FREE char *then = options_text_from_json(json_object_get(reaches, rule->value));
     AUTO_FREE char *now = reach_of(rule);
     if (!now)
         return failure_set(failure, "%s '%s': cannot tell where this leads", rule->source,
                            rule->value);
-    if ((!then || strcmp(then, now) != 0) && !is_harmless_move(found, rule, now))
+    if ((!then || strcmp(then, now) != 0) && (of_role || !is_harmless_move(found, rule, now)))
         return trust_is_usable(found, failure) &&
                failure_set(failure, "%s '%s' now leads to %s, which was not trusted; " REMEDY,
                            rule->source, rule->value, now);
@@ -129,19 +145,20 @@ static bool check_record(struct run_options *found, const char *record,
     if (content->length != start + file->size ||
         memcmp(content->bytes + start, file->bytes, file->size) != 0)
         return failure_set(failure, "%s has changed since it was trusted; " REMEDY, file->path);
-    for (size_t i = 0; i < found->rule_count; i++)
-        if (reach_is_path_grant(&found->rules[i]) &&
-            !check_reach(found, &found->rules[i], json_object_get(header, "reach"), failure))
-            return false;
+    for (size_t index = 0; index <= found->role_count; index++) {
+        const struct run_options *part = part_of(found, index);
+        for (size_t i = 0; i < part->rule_count; i++)
+            if (reach_is_path_grant(&part->rules[i]) &&
+                !check_reach(found, &part->rules[i], index > 0, json_object_get(header, "reach"),
+                             failure))
+                return false;
+    }
     return true;
 }
 
-bool trust_check(struct run_options *found, struct failure *failure)
+static bool check_against(struct run_options *found, const char *record, struct failure *failure)
 {
     const char *path = trust_subject(found)->path;
-    AUTO_FREE char *record = record_path(path, failure);
-    if (!record)
-        return false;
     AUTO_BUFFER struct buffer content = {0};
     AUTO_FD int fd = open(record, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0 && errno == ENOENT)
@@ -150,6 +167,17 @@ bool trust_check(struct run_options *found, struct failure *failure)
         return failure_set(failure, "cannot tell whether %s is trusted: %s: %s", path, record,
                            strerror(errno));
     return check_record(found, record, &content, failure);
+}
+
+bool trust_check(struct run_options *found, struct failure *failure)
+{
+    AUTO_FREE char *record = record_path(trust_subject(found)->path, failure);
+    if (!record)
+        return false;
+    if (check_against(found, record, failure))
+        return true;
+    AUTO_FREE char *prior = prior_path(record);
+    return access(record, F_OK) == 0 && check_against(found, prior, &(struct failure){0});
 }
 
 /* ---- Granting and revoking ---- */
@@ -162,27 +190,34 @@ static bool make_parents(const char *path)
     return errno == ENOENT && make_parents(parent) && (mkdir(parent, 0700) == 0 || errno == EEXIST);
 }
 
-static char *header_line(const struct run_options *found)
+/* A grant that has been checked counts with the place where it was seen to lead. */
+static void add_reaches(json_t *reaches, const struct run_options *part)
 {
-    json_t *reaches = json_object();
-    for (size_t i = 0; i < found->rule_count; i++) {
-        const struct rule *rule = &found->rules[i];
-        AUTO_FREE char *reach = reach_is_path_grant(rule) ? reach_of(rule) : NULL;
+    for (size_t i = 0; i < part->rule_count; i++) {
+        const struct rule *rule = &part->rules[i];
+        AUTO_FREE char *reach = !reach_is_path_grant(rule) ? NULL
+                                : rule->resolves_to        ? memory_copy(rule->resolves_to)
+                                                           : reach_of(rule);
         if (reach)
             json_object_set_new(reaches, rule->value, options_text_to_json(reach));
     }
+}
+
+static char *header_line(const struct run_options *found)
+{
+    json_t *reaches = json_object();
+    for (size_t index = 0; index <= found->role_count; index++)
+        add_reaches(reaches, part_of(found, index));
     json_auto_t *header =
         json_pack("{si so so}", "version", RECORD_VERSION, "path",
                   options_text_to_json(trust_subject(found)->path), "reach", reaches);
     return json_dumps(header, 0);
 }
 
-bool trust_grant(const struct run_options *found, struct failure *failure)
+static bool write_record(const struct run_options *found, const char *record,
+                         struct failure *failure)
 {
     const struct source_file *file = trust_subject(found);
-    AUTO_FREE char *record = record_path(file->path, failure);
-    if (!record)
-        return false;
     AUTO_FREE char *header = header_line(found);
     if (!header)
         return failure_set(failure, "out of memory");
@@ -193,10 +228,40 @@ bool trust_grant(const struct run_options *found, struct failure *failure)
            failure_set(failure, "cannot write %s: %s", record, strerror(errno));
 }
 
+static bool forget_prior(const char *record, struct failure *failure)
+{
+    AUTO_FREE char *prior = prior_path(record);
+    return unlink(prior) == 0 || errno == ENOENT || errno == ENOTDIR ||
+           failure_set(failure, "cannot remove %s: %s", prior, strerror(errno));
+}
+
+bool trust_grant(const struct run_options *found, struct failure *failure)
+{
+    AUTO_FREE char *record = record_path(trust_subject(found)->path, failure);
+    return record && forget_prior(record, failure) && write_record(found, record, failure);
+}
+
+bool trust_carry_over(const struct run_options *before, const struct run_options *after,
+                      bool (*replace)(const struct run_options *before,
+                                      const struct run_options *after, struct failure *failure),
+                      struct failure *failure)
+{
+    AUTO_FREE char *record = record_path(trust_subject(before)->path, failure);
+    if (!record)
+        return false;
+    AUTO_FREE char *prior = prior_path(record);
+    if (!write_record(before, prior, failure))
+        return false;
+    if (write_record(after, record, failure) && replace(before, after, failure))
+        return true;
+    (void)rename(prior, record);
+    return false;
+}
+
 bool trust_revoke(const char *path, bool *was_trusted, struct failure *failure)
 {
     AUTO_FREE char *record = record_path(path, failure);
-    if (!record)
+    if (!record || !forget_prior(record, failure))
         return false;
     *was_trusted = unlink(record) == 0;
     return *was_trusted || errno == ENOENT ||

@@ -140,6 +140,15 @@ int landlock_broker_ruleset(const struct policy *policy, int abi, const int *wri
     return ruleset_end(&ruleset);
 }
 
+int landlock_worker_ruleset(int abi, const struct strings *paths)
+{
+    struct ruleset ruleset =
+        ruleset_begin(NULL, (struct ruleset_attributes){.files = change_rights(abi)});
+    if (ruleset.fd >= 0)
+        grant_paths(&ruleset, paths, ~(uint64_t)(MAKE_CHAR | MAKE_BLOCK));
+    return ruleset_end(&ruleset);
+}
+
 static void grant_reads(struct ruleset *ruleset, int parent, const char *name, const char *path);
 
 static void close_spent(struct ruleset *ruleset)
@@ -254,5 +263,7 @@ int landlock_grant_command(int fd, const struct policy *policy, int abi, bool st
         .fd = fd, .handled = command_attributes(abi).files, .policy = policy, .strict = strict};
     grant_reads(&ruleset, AT_FDCWD, "/", "/");
     grant_paths(&ruleset, policy_direct_roots(policy), FILE_RIGHTS | READ_DIR);
+    if (policy_keys_directory(policy))
+        grant_path(&ruleset, policy_keys_directory(policy), READ_FILE | READ_DIR);
     return ruleset.error;
 }
