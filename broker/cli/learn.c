@@ -7,6 +7,7 @@
 
 #include "broker/cli/assemble.h"
 #include "broker/cli/launch.h"
+#include "broker/cli/trace.h"
 #include "broker/learn/learn.h"
 #include "broker/record/text.h"
 #include "broker/settings/file.h"
@@ -80,8 +81,9 @@ static bool prepare(struct learning *learning, struct failure *failure)
     struct flags *flags = &learning->flags;
     learning->has_rule_flags =
         flags->run.rule_count || flags->run.own_caches || flags->run.read_only;
-    if (flags->allow_unsandboxed)
-        return failure_set(failure, "learn cannot watch an unconfined run");
+    if (flags->role)
+        return failure_set(
+            failure, "learn does not take --role; a role's denials queue up, see postern requests");
     if (!assemble_options(flags, failure))
         return false;
     if (flags->run.source_count)
@@ -110,8 +112,6 @@ static void observe(struct learning *learning, int scratch, struct run_outcome *
     struct trace_output output = {&learn_view, &settings, scratch, "what was learned", NULL};
     options.trace = &(struct trace_options){.outputs = &output, .output_count = 1, .observe = true};
 
-    cli_refuse("learning: the policy is NOT ENFORCED, so this command can do what you can, but for "
-               "reading credential stores");
     AUTO_JOB_WRITER struct job_writer writer = JOB_WRITER_INIT;
     job_writer_open(&writer, false);
     launch_recorded(&options, &writer, NULL, NULL, outcome);
@@ -125,7 +125,7 @@ static bool learn(struct learning *learning, struct run_outcome *outcome, struct
     AUTO_FD int fd = scratch ? fcntl(fileno(scratch), F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
     if (fd < 0 || fcntl(fileno(scratch), F_SETFD, FD_CLOEXEC) != 0)
         return failure_set(failure, "cannot make a temporary file: %s", strerror(errno));
-    if (!lend_stderr(learning, failure))
+    if (!trace_announce(&learning->flags, true, failure) || !lend_stderr(learning, failure))
         return false;
     observe(learning, fd, outcome);
     if (learning->own_stdout >= 0)
