@@ -25,7 +25,7 @@ struct learning {
     const char *existing; /* the policy file in force, or NULL */
     char *output;         /* in its real directory; NULL for stdout */
     char *directory;
-    int own_stdout; /* while the command has stderr in its place */
+    int own_stdout;
     json_t *proposal;
 };
 
@@ -95,14 +95,20 @@ static bool prepare(struct learning *learning, struct failure *failure)
            failure_set(failure, "cannot find the policy's directory: %s", strerror(errno));
 }
 
-/* What learn prints must not have the command's output in it. */
-static bool lend_stderr(struct learning *learning, struct failure *failure)
+/* A launch lets go of stdout. And what learn prints must not have the command's output in it. */
+static bool set_stdout_aside(struct learning *learning, struct failure *failure)
 {
-    if (learning->output && !learning->flags.json)
-        return true;
+    bool prints = !learning->output || learning->flags.json;
     learning->own_stdout = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    return (learning->own_stdout >= 0 && dup2(STDERR_FILENO, STDOUT_FILENO) >= 0) ||
+    return !prints || (learning->own_stdout >= 0 && dup2(STDERR_FILENO, STDOUT_FILENO) >= 0) ||
            failure_set(failure, "cannot use the standard output: %s", strerror(errno));
+}
+
+static bool has_run(const struct run_outcome *outcome)
+{
+    bool exec_failed = outcome->failure.message[0] && (outcome->status == STATUS_CANNOT_RUN ||
+                                                       outcome->status == STATUS_NOT_FOUND);
+    return outcome->started && !exec_failed;
 }
 
 static void observe(struct learning *learning, int scratch, struct run_outcome *outcome)
@@ -125,14 +131,14 @@ static bool learn(struct learning *learning, struct run_outcome *outcome, struct
     AUTO_FD int fd = scratch ? fcntl(fileno(scratch), F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
     if (fd < 0 || fcntl(fileno(scratch), F_SETFD, FD_CLOEXEC) != 0)
         return failure_set(failure, "cannot make a temporary file: %s", strerror(errno));
-    if (!trace_announce(&learning->flags, true, failure) || !lend_stderr(learning, failure))
+    if (!trace_announce(&learning->flags, true, failure) || !set_stdout_aside(learning, failure))
         return false;
     observe(learning, fd, outcome);
     if (learning->own_stdout >= 0)
         dup2(learning->own_stdout, STDOUT_FILENO);
     rewind(scratch);
     learning->proposal = json_loadf(scratch, 0, NULL);
-    return !outcome->started || learning->proposal ||
+    return !has_run(outcome) || learning->proposal ||
            failure_set(failure, "the run ended without saying what it needed");
 }
 
@@ -231,7 +237,7 @@ static int learn_main(int argc, char **argv)
         return cli_refuse("no command to learn from; try postern learn -- make test");
     if (!prepare(&learning, &failure) || !learn(&learning, outcome, &failure))
         return cli_refuse("%s", failure.message);
-    int status = outcome->started ? report(&learning, outcome) : outcome->status;
+    int status = has_run(outcome) ? report(&learning, outcome) : outcome->status;
     if (outcome->interrupted)
         launch_die_of_interrupt();
     return status;

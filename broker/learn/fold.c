@@ -104,7 +104,8 @@ static struct harvest fold_children(struct folding *folding, const struct place_
         harvest.rules += rules;
         harvest.branches += rules && !(varying && harvest.has_varying);
         harvest.has_varying |= rules && varying;
-        harvest.has_unnameable |= unnameable != NULL;
+        harvest.has_unnameable |= unnameable || (is_transient(child) && !varying &&
+                                                 spell_looks_random(path_last(child->path)));
     }
     policy_free(saving);
     return harvest;

@@ -113,11 +113,13 @@ void network_propose(struct lesson *lesson);
 bool devices_include(const char *path);
 void devices_propose(struct lesson *lesson);
 
-/* spelling.c. These allocate. */
+/* spelling.c. The strings are allocated. */
 /* A rule for just this path: relative, with ~, or absolute. */
 char *spell_path(const struct lesson *lesson, const char *path);
 /* A pattern for a name that will differ next time, or NULL if it looks stable. More is taken for
  * random in a `transient` one. */
 char *spell_varying(const char *name, bool transient);
+/* True also if too little of the name is stable for a pattern. */
+bool spell_looks_random(const char *name);
 
 #endif

@@ -96,19 +96,32 @@ static size_t add_word(struct buffer *out, const char *name, const char *word, b
     return stable;
 }
 
-char *spell_varying(const char *name, bool transient)
+/* Returns whether any of the name was taken to vary. */
+static bool add_pattern(struct buffer *out, const char *name, bool transient, size_t *stable)
 {
-    AUTO_BUFFER struct buffer out = {0};
-    size_t stable = 0;
     size_t all = 0;
     for (const char *at = name; *at;) {
         size_t length = word_length(at);
         if (length)
-            stable += add_word(&out, name, at, transient);
+            *stable += add_word(out, name, at, transient);
         else
-            add_literal(&out, at, 1);
+            add_literal(out, at, 1);
         all += length;
         at += length ? length : 1;
     }
-    return stable < all && stable >= STABLE_CHARACTERS_MIN ? buffer_take(&out) : NULL;
+    return *stable < all;
+}
+
+char *spell_varying(const char *name, bool transient)
+{
+    AUTO_BUFFER struct buffer out = {0};
+    size_t stable = 0;
+    bool varies = add_pattern(&out, name, transient, &stable);
+    return varies && stable >= STABLE_CHARACTERS_MIN ? buffer_take(&out) : NULL;
+}
+
+bool spell_looks_random(const char *name)
+{
+    AUTO_BUFFER struct buffer out = {0};
+    return add_pattern(&out, name, true, &(size_t){0});
 }

@@ -84,8 +84,7 @@ void writes_note_allowed(struct lesson *lesson, const struct trace_event *event)
         policy_is_scratch(policy, event->target))
         return;
     struct question question = {.op = OP_WRITE, .path = event->target};
-    AUTO_FREE char *varying = spell_varying(path_last(event->target), true);
-    if (!varying && limits_decide(policy, question).ungranted)
+    if (!spell_looks_random(path_last(event->target)) && limits_decide(policy, question).ungranted)
         need_note(lesson, &lesson->leftovers, event->target, event->program);
 }
 
