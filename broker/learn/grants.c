@@ -114,6 +114,8 @@ void grants_propose(struct lesson *lesson, const struct place_need *place)
             : NULL;
     if (!remark && (family || removable))
         remark = family ? "the name varies" : "a pattern, so that it can be removed";
+    if (!remark && place->created && place->gone && spell_looks_random(path_last(place->path)))
+        remark = "the name may differ next time";
     proposal_add(lesson, KEY,
                  family      ? family
                  : removable ? removable

@@ -7,7 +7,7 @@ import signal
 import subprocess
 import tempfile
 
-from harness import Case, call, needs, variants
+from harness import Case, needs, variants
 from networks import FAR, PrivateNetworkCase
 from servers import StreamServer
 
@@ -83,6 +83,10 @@ class Paths(Learning):
         self.round_trip("d=$(mktemp -d ~/data/job.XXXXXX); touch $d/a; rm -r $d",
                         ".", "~/data/job.??????")
 
+    def test_a_name_with_nothing_stable_in_it(self):
+        self.mkdir(self.home / "data")
+        self.round_trip("rm $(mktemp ~/data/XXXXXXXXXXXXXXXX)", ".", "~/data")
+
     def test_a_directory_that_is_made_afresh(self):
         self.put(self.home / "data/out/old")
         self.round_trip("rm -r ~/data/out; mkdir ~/data/out; touch ~/data/out/new",
@@ -120,7 +124,7 @@ class Paths(Learning):
 
     @variants("static", "raw")
     def test_a_program_without_the_preload(self):
-        act = "\t".join(map(str, call("mkdirat", -100, self.home / "made", 0o755)))
+        act = f"mkdir\t{self.home}/made"
         result = self.postern("learn", "--json", "--", *self.probe_argv, input=act + "\n")
         self.assertEqual(json.loads(self.succeeds(result).stdout)["rules"][1]["value"], "~/made")
 
@@ -156,7 +160,7 @@ class NeverProposed(Learning):
 
     def test_a_symlink_left_in_place_of_a_file(self):
         self.put(self.home / ".bashrc")
-        report = self.learn("touch ~/out; ln -sf .bashrc ~/out")
+        report = self.learn("touch ~/out; rm ~/out; ln -s .bashrc ~/out")
         self.assertEqual(report["values"], [])
         self.assertIn("symlink", report["refused"]["~/out"])
 
