@@ -12,6 +12,7 @@ struct subcommand {
 
 extern const struct subcommand cli_run;
 extern const struct subcommand cli_trace;
+extern const struct subcommand cli_learn;
 extern const struct subcommand cli_log;
 extern const struct subcommand cli_doctor;
 extern const struct subcommand cli_init;

@@ -86,8 +86,7 @@ void launch_report(const struct run_outcome *outcome, bool quiet)
         (void)fputs(outcome->summary, stderr);
 }
 
-/* A shell stops a script on Ctrl-C only if the command died of it. */
-static void die_of_interrupt(void)
+void launch_die_of_interrupt(void)
 {
     sigset_t set;
     sigemptyset(&set);
@@ -107,6 +106,6 @@ int assemble_launch(const struct run_options *options, bool quiet)
     job_writer_end(&writer, outcome);
     launch_report(outcome, quiet);
     if (outcome->interrupted)
-        die_of_interrupt();
+        launch_die_of_interrupt();
     return outcome->status;
 }

@@ -14,5 +14,7 @@ void launch_announce(const struct run_options *options);
 struct failure launch_complaint(const struct run_outcome *outcome);
 /* Prints that line and the summary. */
 void launch_report(const struct run_outcome *outcome, bool quiet);
+/* A shell stops a script on Ctrl-C only if the command died of it. */
+void launch_die_of_interrupt(void);
 
 #endif

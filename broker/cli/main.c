@@ -8,10 +8,10 @@
 #include "common/path.h"
 
 static const struct subcommand *const subcommands[] = {
-    &cli_run,    &cli_trace,    &cli_log,        &cli_doctor,  &cli_init,    &cli_trust,
-    &cli_check,  &cli_why,      &cli_foreground, &cli_ps,      &cli_output,  &cli_wait,
-    &cli_stop,   &cli_rerun,    &cli_plan,       &cli_srt,     &cli_pending, &cli_approve,
-    &cli_reject, &cli_requests, &cli_grant,      &cli_decline,
+    &cli_run,     &cli_trace,  &cli_learn,    &cli_log,        &cli_doctor,  &cli_init,
+    &cli_trust,   &cli_check,  &cli_why,      &cli_foreground, &cli_ps,      &cli_output,
+    &cli_wait,    &cli_stop,   &cli_rerun,    &cli_plan,       &cli_srt,     &cli_pending,
+    &cli_approve, &cli_reject, &cli_requests, &cli_grant,      &cli_decline,
 };
 
 static int print_help(void)

@@ -44,14 +44,21 @@ static void shout(const char *text)
                   colour ? "\033[0m" : "");
 }
 
+bool trace_announce(const struct flags *flags, bool observe, struct failure *failure)
+{
+    if (!check_launch(flags, observe, failure))
+        return false;
+    if (observe)
+        shout("OBSERVING: the policy is NOT ENFORCED. The command can change your files and reach "
+              "any host; credential stores and postern's state stay closed.");
+    return true;
+}
+
 int trace_launch(struct flags *flags, const struct trace_options *trace)
 {
     struct failure failure;
-    if (!check_launch(flags, trace->observe, &failure))
+    if (!trace_announce(flags, trace->observe, &failure))
         return cli_refuse("%s", failure.message);
-    if (trace->observe)
-        shout("OBSERVING: the policy is NOT ENFORCED. The command can change your files and reach "
-              "any host; credential stores and postern's state stay closed.");
     flags->run.trace = trace;
     int status = assemble_launch(&flags->run, flags->quiet);
     flags->run.trace = NULL;

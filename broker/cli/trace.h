@@ -5,6 +5,8 @@
 #include "broker/cli/flags.h"
 #include "broker/trace/trace.h"
 
+/* Refuses what cannot be traced, and says so loudly if the policy will not be enforced. */
+bool trace_announce(const struct flags *flags, bool observe, struct failure *failure);
 /* Runs the assembled command under `trace`, reports as `postern run` does, and returns the exit
  * status. It refuses what cannot be traced, and announces --observe. */
 int trace_launch(struct flags *flags, const struct trace_options *trace);

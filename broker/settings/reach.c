@@ -36,6 +36,11 @@ static char *follow(const char *base, const char *path, unsigned *links)
     return scope_take((void *)&real);
 }
 
+char *reach_of_path(const char *path)
+{
+    return follow("/", path, &(unsigned){0});
+}
+
 /* Returns the directory that `*value` starts from, and skips a leading ~ or ~user. */
 static char *take_start(const struct rule *rule, const char **value)
 {
@@ -66,5 +71,5 @@ char *reach_of(const struct rule *rule)
     if (!start)
         return NULL;
     AUTO_FREE char *path = memory_format("%s/%.*s", start, (int)literal_length(value), value);
-    return follow("/", path, &(unsigned){0});
+    return reach_of_path(path);
 }
