@@ -27,7 +27,7 @@ struct tracer_setup {
 /* Becomes the judge's witness. NULL with errno. */
 struct tracer *tracer_new(const struct tracer_setup *setup);
 /* Stands in front of the setup's router. */
-struct answer tracer_route(void *tracer, const struct request *request);
+struct answer tracer_route(void *context, const struct request *request);
 
 /* ---- For the event loop's thread. Each does nothing with NULL. ---- */
 

@@ -62,7 +62,8 @@ static void lanes_are_merged_by_stamp(void **state)
 static void counts_wrap(void **state)
 {
     struct lanes *lanes = *state;
-    lanes->copies[0].taken = lanes->ring->lanes[0].written = UINT32_MAX - 7;
+    lanes->copies[0].taken = UINT32_MAX - 7;
+    lanes->ring->lanes[0].written = UINT32_MAX - 7;
     publish(lanes->ring, 0, 1, RING_RECORD_MAX, RING_RECORD_MAX);
     publish(lanes->ring, 0, 2, 64, 64);
     lanes_copy(lanes, 2);
