@@ -37,5 +37,7 @@ struct answer processes_adjust(struct services *services, const struct request *
 struct answer ipc_call(struct services *services, const struct request *request);
 struct answer closed_ioctl(struct services *services, const struct request *request);
 struct answer closed_call(struct services *services, const struct request *request);
+/* Whether that refusal is one on purpose, with a reason of its own. */
+bool closed_call_is_named(long number);
 
 #endif

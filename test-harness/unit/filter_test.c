@@ -24,8 +24,10 @@
 
 #include <cmocka.h>
 
+#include "broker/run/route.h"
 #include "common/calls.h"
 #include "common/linux/abi.h"
+#include "test-harness/unit/header_calls.h"
 
 #ifdef __x86_64__
 #define NATIVE_ARCH AUDIT_ARCH_X86_64
@@ -486,11 +488,33 @@ static void only_the_caller_itself_is_adjusted_freely(void **state)
     }
 }
 
+static bool is_classified(int number)
+{
+    return call_form_of(number) || closed_call_is_named(number) ||
+           run(CALL(number, 0, 0, 0, 0, 0, MARK_PROCEED)) != TRAP;
+}
+
+static void every_call_in_the_headers_is_classified(void **state)
+{
+    (void)state;
+    assert_true(header_call_count > 250);
+    assert_false(is_classified(NUMBERS - 1));
+    size_t missing = 0;
+    for (size_t i = 0; i < header_call_count; i++) {
+        if (is_classified(header_calls[i].number))
+            continue;
+        print_error("%s is neither allowed, brokered nor closed by name\n", header_calls[i].name);
+        missing++;
+    }
+    assert_int_equal(missing, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(program_fits_the_kernel),
         cmocka_unit_test(everyday_calls_pass),
+        cmocka_unit_test(every_call_in_the_headers_is_classified),
         cmocka_unit_test(other_abis_are_refused),
         cmocka_unit_test(unknown_and_closed_calls_trap),
         cmocka_unit_test(calls_that_hide_their_meaning_are_absent),

@@ -21,6 +21,9 @@ static const char NAMESPACES[] =
 static const char MOUNTS[] = "mounts and chroot are closed";
 static const char KEYRINGS[] = "the kernel's keyrings are closed";
 static const char SYSTEM[] = "it reaches beyond the run";
+static const char QUEUES[] = "POSIX message queues are closed";
+static const char OBSOLETE[] = "it is obsolete";
+static const char OLDER_FORM[] = "only its older forms are brokered";
 static const char INJECTION[] = "it could type into, or take over, the terminal";
 static const char FLAGS[] = "a file's flags cannot be changed";
 
@@ -72,8 +75,48 @@ static const struct refusal calls[] = {
     CALL(sethostname, SYSTEM, EPERM, false),
     CALL(setdomainname, SYSTEM, EPERM, false),
     CALL(vhangup, SYSTEM, EPERM, false),
-    CALL(mq_open, "POSIX message queues are closed", ENOSYS, false),
+    CALL(mq_open, QUEUES, ENOSYS, false),
+    CALL(mq_unlink, QUEUES, ENOSYS, true),
+    CALL(mq_timedsend, QUEUES, ENOSYS, true),
+    CALL(mq_timedreceive, QUEUES, ENOSYS, true),
+    CALL(mq_notify, QUEUES, ENOSYS, true),
+    CALL(mq_getsetattr, QUEUES, ENOSYS, true),
+    CALL(kexec_file_load, SYSTEM, ENOSYS, true),
+    CALL(fanotify_mark, SYSTEM, ENOSYS, true),
+    CALL(nfsservctl, OBSOLETE, ENOSYS, true),
+    CALL(lookup_dcookie, OBSOLETE, ENOSYS, true),
     CALL(pidfd_send_signal, "this kernel cannot keep its signals inside the run", ENOSYS, true),
+
+    /* Newer than the oldest supported headers, and numbered alike everywhere. */
+    {443, "quotactl_fd", SYSTEM, ENOSYS, true},
+    {448, "process_mrelease", SYSTEM, ENOSYS, true},
+    {460, "lsm_set_self_attr", SYSTEM, ENOSYS, true},
+    {463, "setxattrat", OLDER_FORM, ENOSYS, true},
+    {466, "removexattrat", OLDER_FORM, ENOSYS, true},
+    {467, "open_tree_attr", MOUNTS, ENOSYS, true},
+    {469, "file_setattr", FLAGS, ENOSYS, true},
+    {470, "listns", NAMESPACES, ENOSYS, true},
+#ifdef __x86_64__
+    CALL(iopl, SYSTEM, ENOSYS, true),
+    CALL(ioperm, SYSTEM, ENOSYS, true),
+    CALL(ustat, OBSOLETE, ENOSYS, true),
+    CALL(sysfs, OBSOLETE, ENOSYS, true),
+    CALL(uselib, OBSOLETE, ENOSYS, true),
+    CALL(_sysctl, OBSOLETE, ENOSYS, true),
+    CALL(create_module, OBSOLETE, ENOSYS, true),
+    CALL(query_module, OBSOLETE, ENOSYS, true),
+    CALL(get_kernel_syms, OBSOLETE, ENOSYS, true),
+    CALL(epoll_ctl_old, OBSOLETE, ENOSYS, true),
+    CALL(epoll_wait_old, OBSOLETE, ENOSYS, true),
+    CALL(getpmsg, OBSOLETE, ENOSYS, true),
+    CALL(putpmsg, OBSOLETE, ENOSYS, true),
+    CALL(afs_syscall, OBSOLETE, ENOSYS, true),
+    CALL(tuxcall, OBSOLETE, ENOSYS, true),
+    CALL(security, OBSOLETE, ENOSYS, true),
+    CALL(vserver, OBSOLETE, ENOSYS, true),
+    {335, "uretprobe", SYSTEM, ENOSYS, true},
+    {336, "uprobe", SYSTEM, ENOSYS, true},
+#endif
 };
 
 static const struct refusal ioctls[] = {
@@ -96,6 +139,14 @@ static struct answer refuse(struct services *services, const struct request *req
             refusal = table[i];
     return judge_refuse(&services->judge, request->caller, OP_CALL, refusal.name,
                         verdict_fixed(refusal.rule, refusal.harmless), refusal.error);
+}
+
+bool closed_call_is_named(long number)
+{
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        if (calls[i].number == number)
+            return true;
+    return false;
 }
 
 struct answer closed_call(struct services *services, const struct request *request)
