@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include "broker/mask/mask.h"
 #include "broker/record/buffer.h"
 #include "broker/record/text.h"
 #include "broker/record/wording.h"
@@ -68,7 +69,7 @@ static void set_id(json_t *request, const char *label, size_t limit)
     for (size_t i = 0; i < sizeof random; i++)
         buffer_add_bytes(&id, &letters[random[i] % (sizeof letters - 1)], 1);
     bool gap = true;
-    for (size_t i = 0; label[i] && i < limit; i++) {
+    for (size_t i = 0; i < limit && label[i]; i++) {
         bool kept = isalnum((unsigned char)label[i]) || strchr("._", label[i]);
         if (kept)
             buffer_format(&id, "%s%c", gap ? "-" : "", label[i]);
@@ -98,22 +99,18 @@ static void describe_host(json_t *request, const struct plea *plea)
     set_id(request, label, SIZE_MAX);
 }
 
+/* Each of those for a directory says that its contents are at stake. */
 static const char *verb_of(const struct question *question)
 {
-    switch (question->change) {
-    case CHANGE_CREATE:
-        return question->directory ? "make the directory" : "create";
-    case CHANGE_REMOVE:
-        return "remove or replace";
-    case CHANGE_SYMLINK:
-        return "change the symlink";
-    case CHANGE_DIRECTORY:
-        return "move the directory";
-    default:
-        return question->change == CHANGE_METADATA || question->directory
-                   ? "change the attributes of"
-                   : "write to";
-    }
+    static const char *const verbs[][2] = {
+        [CHANGE_CONTENT] = {"write to", "change the attributes of"},
+        [CHANGE_METADATA] = {"change the attributes of", "change the attributes of"},
+        [CHANGE_CREATE] = {"create", "make and fill the directory"},
+        [CHANGE_REMOVE] = {"remove or replace", "remove or replace the whole directory"},
+        [CHANGE_SYMLINK] = {"make or remove a symlink at", "replace the whole directory"},
+        [CHANGE_DIRECTORY] = {"move", "move the whole directory"},
+    };
+    return verbs[question->change][question->directory];
 }
 
 /* As with a workspace, these would be all that the user has, or all that other programs keep. */
@@ -163,8 +160,8 @@ static void describe_exec(const struct approvals *approvals, json_t *request,
     set_id(request, label, LABEL_MAX);
 }
 
-json_t *describe_request(const struct approvals *approvals, const struct plea *plea,
-                         enum subject subject)
+static json_t *describe(const struct approvals *approvals, const struct plea *plea,
+                        enum subject subject)
 {
     json_t *request =
         json_pack("{sn ss si so ss so so}", "id", "run", record_id(approvals->options.record),
@@ -178,4 +175,24 @@ json_t *describe_request(const struct approvals *approvals, const struct plea *p
     else
         describe_write(approvals, request, plea, subject);
     return request;
+}
+
+/* Keys are masked first, since quoting and shortening would disguise them. */
+json_t *describe_request(const struct approvals *approvals, const struct plea *plea,
+                         enum subject subject)
+{
+    const struct mask *mask = approvals->options.mask;
+    __attribute__((cleanup(strings_clear))) struct strings arguments = {0};
+    struct question question = *plea->question;
+    for (char *const *word = question.arguments; word && *word; word++)
+        strings_add(&arguments, mask_text(mask, *word));
+    if (arguments.items)
+        question.arguments = arguments.items;
+    AUTO_FREE char *target = mask_text(mask, plea->target);
+    AUTO_FREE char *directory = plea->directory ? mask_text(mask, plea->directory) : NULL;
+    struct plea masked = *plea;
+    masked.question = &question;
+    masked.target = target;
+    masked.directory = directory;
+    return describe(approvals, &masked, subject);
 }

@@ -11,12 +11,15 @@ struct subcommand {
 };
 
 extern const struct subcommand cli_run;
+extern const struct subcommand cli_trace;
+extern const struct subcommand cli_learn;
 extern const struct subcommand cli_log;
 extern const struct subcommand cli_doctor;
 extern const struct subcommand cli_init;
 extern const struct subcommand cli_trust;
 extern const struct subcommand cli_check;
 extern const struct subcommand cli_why;
+extern const struct subcommand cli_serve;
 extern const struct subcommand cli_foreground;
 extern const struct subcommand cli_ps;
 extern const struct subcommand cli_output;
@@ -28,6 +31,9 @@ extern const struct subcommand cli_srt;
 extern const struct subcommand cli_pending;
 extern const struct subcommand cli_approve;
 extern const struct subcommand cli_reject;
+extern const struct subcommand cli_requests;
+extern const struct subcommand cli_grant;
+extern const struct subcommand cli_decline;
 
 /* Prints "postern: ..." on stderr as one line, with control characters escaped. Returns 125. */
 int cli_refuse(const char *format, ...) __attribute__((format(printf, 1, 2)));

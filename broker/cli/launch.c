@@ -6,6 +6,7 @@
 #include "broker/cli/assemble.h"
 #include "broker/cli/cli.h"
 #include "broker/cli/pending.h"
+#include "broker/requests/clerk.h"
 #include "common/scope.h"
 
 struct launch {
@@ -24,6 +25,11 @@ static bool on_prepared(void *context, const char *id, struct failure *failure)
     if (!job_writer_begin(launch->writer, id, launch->options, &cause) && launch->writer->detached)
         return failure_set(failure, "%s", cause.message);
     return !hooks->prepared || hooks->prepared(hooks->context, id, failure);
+}
+
+static void on_masking(void *context, const struct mask *mask)
+{
+    ((const struct launch *)context)->writer->mask = mask;
 }
 
 static void on_started(void *context)
@@ -48,10 +54,12 @@ void launch_recorded(const struct run_options *options, struct job_writer *write
     struct launch launch = {options, writer, started, context};
     struct run_options followed = *options;
     followed.hooks.context = &launch;
+    followed.hooks.masking = on_masking;
     followed.hooks.prepared = on_prepared;
     followed.hooks.started = started || options->hooks.started ? on_started : NULL;
     followed.hooks.update = options->hooks.update ? on_update : NULL;
     followed.hooks.say = pending_say;
+    followed.hooks.clerk = clerk_for(options);
     run_launch(&followed, outcome);
 }
 
@@ -78,8 +86,7 @@ void launch_report(const struct run_outcome *outcome, bool quiet)
         (void)fputs(outcome->summary, stderr);
 }
 
-/* A shell stops a script on Ctrl-C only if the command died of it. */
-static void die_of_interrupt(void)
+void launch_die_of_interrupt(void)
 {
     sigset_t set;
     sigemptyset(&set);
@@ -99,6 +106,6 @@ int assemble_launch(const struct run_options *options, bool quiet)
     job_writer_end(&writer, outcome);
     launch_report(outcome, quiet);
     if (outcome->interrupted)
-        die_of_interrupt();
+        launch_die_of_interrupt();
     return outcome->status;
 }

@@ -67,8 +67,10 @@ void policy_free(struct policy *policy)
     strings_clear(&policy->write_roots);
     strings_clear(&policy->growing_roots);
     strings_clear(&policy->direct_roots);
+    strings_clear(&policy->firm_paths);
     strings_clear(&policy->abstract_sockets);
     strings_clear(&policy->variables);
+    role_rules_clear(&policy->role);
     strings_clear(&policy->texts);
     free(policy);
 }
@@ -80,6 +82,8 @@ static bool add_by_kind(struct policy *policy, const struct rule *rule, struct f
         return failure_set(failure, "the value is empty");
     if (rule->kind == RULE_ENV || rule->kind == RULE_DROP_ENV)
         return variables_add(policy, rule, failure);
+    if (rule->kind >= RULE_ROLE && rule->kind <= RULE_AGENT)
+        return role_rules_add(policy, rule, failure);
 
     const char *text = policy_keep(policy, memory_format("%s %s%s%s", rule->source, rule->value,
                                                          rule->reason ? ": " : "",
@@ -114,8 +118,18 @@ static bool add_by_kind(struct policy *policy, const struct rule *rule, struct f
 bool policy_add(struct policy *policy, const struct rule *rule, struct failure *failure)
 {
     struct failure cause;
-    return add_by_kind(policy, rule, &cause) ||
+    return rule_is_about_keys(rule->kind) || add_by_kind(policy, rule, &cause) ||
            failure_set(failure, "%s '%s': %s", rule->source, rule->value, cause.message);
+}
+
+void policy_open_keys(struct policy *policy, const char *directory)
+{
+    policy->keys_directory = policy_keep(policy, memory_copy(directory));
+}
+
+const char *policy_keys_directory(const struct policy *policy)
+{
+    return policy->keys_directory;
 }
 
 static bool check_workspace(const struct layout *layout, struct failure *failure)
@@ -183,6 +197,7 @@ bool policy_seal(struct policy *policy, const struct layout *layout, struct fail
         return false;
     repository_add(policy, layout);
     defaults_add(policy, layout);
+    role_rules_seal(policy, layout);
     if (!asking_seal(policy, failure))
         return false;
     forget_censuses(policy);
@@ -198,12 +213,22 @@ bool policy_seal(struct policy *policy, const struct layout *layout, struct fail
     return true;
 }
 
+static struct verdict decide_read(const struct policy *policy, const struct facts *facts,
+                                  struct question question)
+{
+    question.own |= policy->role.reads_territory && policy_is_scratch(policy, question.path) &&
+                    facts->presence(facts->context, question.path) == PRESENCE_OWN;
+    return paths_decide_read(policy, &question);
+}
+
 struct verdict policy_decide(const struct policy *policy, const struct facts *facts,
                              const struct question *question)
 {
     switch (question->op) {
     case OP_READ:
-        return paths_decide_read(policy, question);
+        if (policy->keys_directory && path_within(question->path, policy->keys_directory))
+            return verdict_allow("the run's own keys");
+        return decide_read(policy, facts, *question);
     case OP_WRITE:
         return paths_decide_write(policy, facts, question);
     case OP_EXEC:
