@@ -10,7 +10,9 @@ static int resolve_new(const struct request *request, const struct target *targe
                        struct place *place)
 {
     int error = place_resolve(request->caller, target, RESOLVE_ENTRY, place);
-    return error ? error : place->exists ? EEXIST : 0;
+    if (error || place->exists)
+        return error ? error : EEXIST;
+    return place->trailing_slash && !place->for_directory ? ENOENT : 0;
 }
 
 static int permit_new(struct files *files, const struct request *request, enum change change,

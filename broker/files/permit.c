@@ -56,7 +56,9 @@ struct verdict files_decide(struct files *files, const struct place *place, enum
     struct question question = question_of(files, place, op, change);
     struct verdict verdict = judge_decide(files->judge, &question);
     *target = place->path;
-    for (size_t i = 0; i < place->aliases.count && verdict.allowed; i++) {
+    /* Landlock judges a read by the file alone, and only a strict run has nothing left to it. */
+    bool names_count = op != OP_READ || files->judge->strict;
+    for (size_t i = 0; names_count && i < place->aliases.count && verdict.allowed; i++) {
         struct question alias = {.op = op, .path = place->aliases.items[i], .passing = true};
         struct verdict by_name = judge_decide(files->judge, &alias);
         if (!by_name.allowed || (by_name.observed && !verdict.observed)) {

@@ -12,6 +12,8 @@ from harness import (HONEST, Case, Conversation, children_of, is_running, proces
 from networks import checked, enter_private_mounts
 from servers import StreamServer
 
+MNT_DETACH = 2
+
 # Saves a file over and over as an editor would, and between saves tries what it may not do.
 BUSY = """
 echo ready
@@ -134,6 +136,7 @@ class Shortages(FaultCase):
             checked("mount", b"none", bytes(self.home), b"tmpfs", 0, b"size=1m,nr_inodes=200")
         except OSError as error:
             self.skipTest(f"cannot mount a small file system ({error.strerror})")
+        self.addCleanup(checked, "umount2", bytes(self.home), MNT_DETACH)
         self.secret, old = self.put(self.secret, "secret\n"), self.put("old")
         self.env["TMPDIR"] = str(self.mkdir(self.home / "tmp"))
         with self.probe() as probe:

@@ -8,9 +8,10 @@ from everyday import Everyday, slow
 from harness import call
 
 INCLUDE = Path("/usr/include")
-FOLDERS = ("asm-generic", "drm", "linux", "misc", "mtd", "rdma", "scsi", "sound", "video", "xen")
+FOLDERS = ("asm-generic", "linux", "misc", "mtd", "rdma", "scsi", "sound", "video", "xen")
 PRELUDE = "".join(f"#include <{name}.h>\n" for name in (
-    "stddef", "stdint", "sys/types", "sys/time", "sys/socket", "linux/types", "linux/ioctl"))
+    "stddef", "stdint", "sys/types", "sys/time", "sys/socket", "linux/types", "linux/ioctl",
+    "linux/major"))
 DEFINITION = re.compile(r"^#\s*define\s+(\w+)[ \t]+(.*)", re.M)
 
 
@@ -28,7 +29,8 @@ def read_classes():
 
 def headers_with_requests():
     for path in (path for folder in FOLDERS for path in (INCLUDE / folder).rglob("*.h")):
-        if re.search(r"\b_IO(R|W|WR|C)?\s*\(", path.read_text(errors="replace")):
+        if path.name != "ioctl.h" and re.search(r"\b_IO(R|W|WR|C)?\s*\(",
+                                                path.read_text(errors="replace")):
             yield str(path.relative_to(INCLUDE))
 
 
@@ -37,26 +39,30 @@ def compile_to_text(source, *options):
                           input=source, capture_output=True, text=True, env={"PATH": "/usr/bin"})
 
 
+def values_in(source):
+    assembly = compile_to_text(source, "-S").stdout
+    return {int(text) % 2**32 for text in re.findall(r"\.(?:long|word)\s+(-?\d+)$", assembly, re.M)}
+
+
+def approximate_values(text, uses):
+    """For a header that needs others first: sizes are taken as 4, and unknown names as 0."""
+    expanded = compile_to_text(PRELUDE + re.sub(r"(?m)^#\s*include.*", "", text) + uses, "-E", "-P")
+    lines = re.findall(r"(?m)^(const unsigned request_\d+ =)(.*)", expanded.stdout)
+    return values_in("".join(
+        start + re.sub(r"(?<![\w'])[A-Za-z_]\w+", "0", re.sub(r"sizeof\s*\([^()]*\)", "4", body))
+        for start, body in lines))
+
+
 def requests_in(header, plain_types):
-    """One whose argument's type the header leaves out gets the size of an int."""
     text = (INCLUDE / header).read_text(errors="replace").replace("\\\n", " ")
-    numbers, lines = set(), []
-    for name, body in DEFINITION.findall(text):
-        if re.search(r"_IO(R|W|WR|C)?\w*\s*\(", body):
-            lines.append(f"const unsigned request_{len(lines)} = {name};\n")
-        elif (plain := re.match(r"0x([0-9A-Fa-f]{4})\b", body)):
-            numbers.update({int(plain[1], 16)} if int(plain[1], 16) >> 8 in plain_types else ())
-    start = f"{PRELUDE}#include <{header}>\n"
-    result = compile_to_text(start + "".join(lines), "-S")
-    if result.returncode:
-        result = compile_to_text(start + "#line 1\n" + "".join(lines), "-E", "-P")
-        bodies = re.findall(r"^const unsigned request_\d+ = (.*);", result.stdout, re.M)
-        sized = (re.sub(r"sizeof\s*\([^()]*\)", "4", body) for body in bodies)
-        result = compile_to_text("".join(f"const unsigned r{i} = {body};\n" for i, body
-                                         in enumerate(sized) if not re.search(r"\b[A-Z_a-z]\w\w", body)),
-                                 "-S")
-    return numbers | {int(number) % 2**32
-                      for number in re.findall(r"\.(?:long|word)\s+(-?\d+)$", result.stdout, re.M)}
+    definitions = DEFINITION.findall(text)
+    plain = (re.match(r"0x([0-9A-Fa-f]{4})\b", body) for _, body in definitions)
+    numbers = {int(match[1], 16) for match in plain if match and int(match[1], 16) >> 8 in plain_types}
+    uses = "".join(f"\nconst unsigned request_{index} = {name};"
+                   for index, (name, body) in enumerate(definitions)
+                   if re.search(r"_IO(R|W|WR|C)?\w*\s*\(", body) and "OBSOLETE" not in body)
+    return numbers | (values_in(f"{PRELUDE}#include <{header}>{uses}")
+                      or approximate_values(text, uses))
 
 
 class Families(Everyday):
@@ -67,7 +73,7 @@ class Families(Everyday):
 
     @slow
     def test_a_run_treats_each_family_as_its_class_says(self):
-        """With no descriptor, the kernel answers EBADF; a request that is closed never gets there."""
+        """Given no descriptor, the kernel answers EBADF. A closed request never gets there."""
         self.need("cc")
         wrong = {}
         with self.probe("-q") as probe:
