@@ -24,6 +24,7 @@ struct inspection *run_inspect(const struct run_options *options, struct failure
         return NULL;
     }
     inspection->judge.policy = inspection->plan.policy;
+    inspection->judge.strict = inspection->plan.reads == READS_STRICT;
     files_init(&inspection->files, &inspection->judge, -1);
     return inspection;
 }
