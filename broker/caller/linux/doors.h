@@ -17,6 +17,7 @@ struct caller {
     pid_t thread;
     struct identity identity; /* its pid is 0 until it has been looked up */
     mode_t umask;
+    bool knows_umask;
 
     char reply[WIRE_REPLY_DATA_MAX];
     size_t reply_size;
@@ -57,9 +58,6 @@ void trap_serve(struct doors *doors, const struct seccomp_notif *notification, v
 void trap_reply(struct caller *caller, struct answer answer);
 void trap_reply_with_channel(struct caller *caller, int channel); /* which it takes */
 bool trap_is_waiting(const struct caller *caller);
-
-/* memory.c */
-int memory_read_string(struct caller *caller, uintptr_t address, char *buffer, size_t capacity);
 
 /* channel.c: answers the trap that asked for a channel, then serves it until it closes. */
 void channel_serve(struct doors *doors, const struct seccomp_notif *notification, void *room);
