@@ -128,9 +128,6 @@ static void describe_write(const struct approvals *approvals, json_t *request,
               subject == SUBJECT_ATTRIBUTES ? "this directory's attributes, and nothing in it"
               : plea->question->directory   ? "any change to this directory and what is in it"
                                             : "any change at this path");
-    AUTO_FREE char *directory = path_parent(plea->target);
-    if (subject == SUBJECT_TREE && !is_too_wide(approvals, directory))
-        set_text(request, "parent", directory);
     const char *at_home = text_after_home(plea->target, approvals->home);
     AUTO_FREE char *label =
         memory_format("write %s%s", at_home ? "home" : "", at_home ? at_home : plea->target);
@@ -164,10 +161,9 @@ static json_t *describe(const struct approvals *approvals, const struct plea *pl
                         enum subject subject)
 {
     json_t *request =
-        json_pack("{sn ss si so ss so so}", "id", "run", record_id(approvals->options.record),
-                  "pid", plea->who->pid, "program", text_json(plea->who->program), "op",
-                  wording_op(plea->question->op), "target", text_json(plea->target), "workspace",
-                  text_json(approvals->options.workspace));
+        json_pack("{sn ss si sn ss so so}", "id", "run", record_id(approvals->options.record),
+                  "pid", plea->who->pid, "program", "op", wording_op(plea->question->op), "target",
+                  text_json(plea->target), "workspace", text_json(approvals->options.workspace));
     if (subject == SUBJECT_HOST)
         describe_host(request, plea);
     else if (subject == SUBJECT_COMMAND)
@@ -175,6 +171,15 @@ static json_t *describe(const struct approvals *approvals, const struct plea *pl
     else
         describe_write(approvals, request, plea, subject);
     return request;
+}
+
+/* Whether it is offered depends on the real path, whatever a mask makes of that. */
+static void offer_parent(const struct approvals *approvals, json_t *request, const char *path)
+{
+    AUTO_FREE char *directory = path_parent(path);
+    AUTO_FREE char *masked = mask_text(approvals->options.mask, directory);
+    if (!is_too_wide(approvals, directory))
+        set_text(request, "parent", masked);
 }
 
 /* Keys are masked first, since quoting and shortening would disguise them. */
@@ -190,9 +195,11 @@ json_t *describe_request(const struct approvals *approvals, const struct plea *p
         question.arguments = arguments.items;
     AUTO_FREE char *target = mask_text(mask, plea->target);
     AUTO_FREE char *directory = plea->directory ? mask_text(mask, plea->directory) : NULL;
-    struct plea masked = *plea;
-    masked.question = &question;
-    masked.target = target;
-    masked.directory = directory;
-    return describe(approvals, &masked, subject);
+    AUTO_FREE char *program = mask_text(mask, plea->who->program);
+    json_t *request =
+        describe(approvals, &(struct plea){plea->who, &question, target, directory}, subject);
+    set_text(request, "program", program);
+    if (subject == SUBJECT_TREE)
+        offer_parent(approvals, request, plea->target);
+    return request;
 }

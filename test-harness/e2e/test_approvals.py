@@ -136,6 +136,13 @@ class Writes(AskingCase):
             self.answer("reject", request)
             self.assertEqual(probe.reply().outcome, "EACCES")
 
+    def test_a_masked_home_directory_is_still_too_wide(self):
+        self.env["SOURCE"] = str(self.home)
+        self.confined("touch", self.home / "file",
+                      flags=["--key", "KEY=env:SOURCE", *self.recording_judge(1)])
+        request = json.loads(self.judge_log.read_text())
+        self.assertEqual((request["target"], request.get("parent")), ("[secret:KEY]/file", None))
+
     @variants(*BOTH_DOORS)
     def test_rules_hold_beneath_an_approved_path(self):
         self.git("init", "-q", self.outside)
