@@ -194,7 +194,7 @@ json_t *describe_request(const struct approvals *approvals, const struct plea *p
     if (arguments.items)
         question.arguments = arguments.items;
     AUTO_FREE char *target = mask_text(mask, plea->target);
-    AUTO_FREE char *directory = plea->directory ? mask_text(mask, plea->directory) : NULL;
+    AUTO_FREE char *directory = mask_text(mask, plea->directory ? plea->directory : "");
     AUTO_FREE char *program = mask_text(mask, plea->who->program);
     json_t *request =
         describe(approvals, &(struct plea){plea->who, &question, target, directory}, subject);
