@@ -191,8 +191,8 @@ json_t *describe_request(const struct approvals *approvals, const struct plea *p
     struct question question = *plea->question;
     for (char *const *word = question.arguments; word && *word; word++)
         strings_add(&arguments, mask_text(mask, *word));
-    if (arguments.items)
-        question.arguments = arguments.items;
+    char *const none[] = {NULL};
+    question.arguments = arguments.items ? arguments.items : none;
     AUTO_FREE char *target = mask_text(mask, plea->target);
     AUTO_FREE char *directory = mask_text(mask, plea->directory ? plea->directory : "");
     AUTO_FREE char *program = mask_text(mask, plea->who->program);
