@@ -12,6 +12,11 @@ _Static_assert((int)SIGNATURE_PARAMETERS_MAX <= (int)REPORT_VALUES_MAX, "a call 
 _Static_assert((sizeof(struct signature) + 1) * SIGNATURE_FUNCTIONS_MAX < REPORT_SETTINGS_MAX,
                "the signatures fit the settings");
 
+struct traced_marks {
+    bool ran;
+    bool seen[SIGNATURE_FUNCTIONS_MAX];
+};
+
 /* A wrapper's frame between these and their caller would change what they do. */
 static const struct {
     const char *names;
@@ -50,12 +55,12 @@ static bool check_wrappable(const char *name, struct failure *failure)
 
 static bool share_marks(struct traced_calls *calls, struct failure *failure)
 {
-    void *marks = calls->seen ? calls->seen
-                              : mmap(NULL, SIGNATURE_FUNCTIONS_MAX, PROT_READ | PROT_WRITE,
-                                     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    void *marks = calls->marks ? calls->marks
+                               : mmap(NULL, sizeof *calls->marks, PROT_READ | PROT_WRITE,
+                                      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (marks == MAP_FAILED)
         return failure_set(failure, "%s", strerror(errno));
-    calls->seen = marks;
+    calls->marks = marks;
     return true;
 }
 
@@ -77,16 +82,18 @@ bool traced_calls_add(struct traced_calls *calls, const char *prototype, struct 
 
 void traced_calls_note(const struct traced_calls *calls, const char *name)
 {
-    for (size_t i = 0; i < calls->names.count; i++)
-        if (!calls->seen[i] && strcmp(calls->names.items[i], name) == 0)
-            calls->seen[i] = true;
+    if (calls->marks)
+        calls->marks->ran = true;
+    for (size_t i = 0; name && i < calls->names.count; i++)
+        if (!calls->marks->seen[i] && strcmp(calls->names.items[i], name) == 0)
+            calls->marks->seen[i] = true;
 }
 
 char *traced_calls_unseen(const struct traced_calls *calls)
 {
     struct buffer text = {0};
-    for (size_t i = 0; i < calls->names.count; i++)
-        if (!calls->seen[i])
+    for (size_t i = 0; i < calls->names.count && calls->marks->ran; i++)
+        if (!calls->marks->seen[i])
             buffer_format(&text, "%s%s",
                           text.length ? ", " : "never seen: ", calls->names.items[i]);
     if (!text.length)
@@ -97,9 +104,9 @@ char *traced_calls_unseen(const struct traced_calls *calls)
 
 void traced_calls_release(struct traced_calls *calls)
 {
-    if (calls->seen)
-        munmap(calls->seen, SIGNATURE_FUNCTIONS_MAX);
-    calls->seen = NULL;
+    if (calls->marks)
+        munmap(calls->marks, sizeof *calls->marks);
+    calls->marks = NULL;
     strings_clear(&calls->names);
     buffer_release(&calls->settings);
 }
