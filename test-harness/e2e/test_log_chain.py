@@ -221,6 +221,7 @@ class Reading(LogCase):
     def test_follow_takes_up_new_runs(self):
         for source in ([], ["--file", self.copy]):
             with self.probe("--log", self.copy) as probe:
+                probe.getpid()
                 follower = Conversation(self, [*self.postern_argv, "log", "--follow", "--json",
                                                "--verdict", "deny", *source])
                 for name in ("first", "other", "again"):
