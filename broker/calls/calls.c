@@ -82,8 +82,9 @@ bool traced_calls_add(struct traced_calls *calls, const char *prototype, struct 
 
 void traced_calls_note(const struct traced_calls *calls, const char *name)
 {
-    if (calls->marks)
-        calls->marks->ran = true;
+    if (!calls->marks)
+        return;
+    calls->marks->ran = true;
     for (size_t i = 0; name && i < calls->names.count; i++)
         if (!calls->marks->seen[i] && strcmp(calls->names.items[i], name) == 0)
             calls->marks->seen[i] = true;
