@@ -3,6 +3,7 @@
 #define POSTERN_POLICY_MODEL_H
 
 #include "broker/policy/asking.h"
+#include "broker/policy/role_rules.h"
 #include "broker/policy/tree.h"
 
 enum host_kind {
@@ -88,8 +89,11 @@ struct policy {
     struct strings direct_roots;
     struct strings abstract_sockets;
     const char *all_sockets_rule;
+    const char *keys_directory;
     const char *strict_reason;
     bool has_wildcard_grant;
+    bool observed;
+    struct strings firm_paths;
 
     struct host_rules allowed_hosts;
     struct host_rules denied_hosts;
@@ -106,6 +110,7 @@ struct policy {
     struct outside_command notify;
     struct strings variables;
     struct strings dropped_variables;
+    struct role_rules role;
 };
 
 /* Hands a string to the policy, to live as long as it does. */
