@@ -7,6 +7,7 @@ import resource
 import signal
 
 from harness import Case, Conversation, children_of, json_lines, wait_until
+from roles import API, WEB, RoleCase
 
 
 class LogCase(Case):
@@ -210,14 +211,6 @@ class Reading(LogCase):
         text = self.succeeds(self.postern("log", "--all", "--verdict", "deny")).stdout
         self.assertRegex(text, rf"\Arun +{first}\n.*outside/a.*\n\nrun +{second}\n.*/b .*\n\Z")
 
-    def test_role_filter(self):
-        for run, role in (("20260314-092653-000001", "web"), ("20260314-092653-000002", "api")):
-            event = {"run": run, "role": role, "op": "write", "target": role, "verdict": "deny"}
-            self.put(self.stored(run), json.dumps(event) + "\n")
-        self.assertEqual(self.denied("--role", "web"), ["web"])
-        self.assertEqual(self.denied("--role", "web", "--role", "api"), ["web", "api"])
-        self.assertEqual(self.denied("--role", "we"), [])
-
     def test_follow_takes_up_new_runs(self):
         for source in ([], ["--file", self.copy]):
             with self.probe("--log", self.copy) as probe:
@@ -234,3 +227,19 @@ class Reading(LogCase):
             follower.process.stdout.close()
             self.assertEqual(follower.process.wait(), 0)
             self.copy.unlink()
+
+
+class Roles(RoleCase):
+    def test_lines_carry_the_role_and_are_filtered_by_it(self):
+        self.roles()
+        self.shell("echo > api/main", *WEB)
+        self.shell("echo > web/main", *API)
+        self.assertEqual({event.get("role") for event in self.events()}, {"api"})
+        for roles, expected in (("web", [("web", "api")]), ("we", []),
+                                ("api,web", [("web", "api"), ("api", "web")])):
+            shown = self.postern("log", "--json", "--verdict", "deny", "--role", roles).stdout
+            self.assertEqual([(event["role"], event["owner"]) for event in json_lines(shown)],
+                             expected)
+        self.assertRegex(self.postern("log", "--role", "web").stdout,
+                         r"(?s)\Arun +\S+, as web\n.*api/main .*; owned by api")
+        self.succeeds(self.postern("log", "--verify", "--all"))
