@@ -45,9 +45,9 @@ class Territory(RoleCase):
         self.assertRegex(result.stderr, r"write +~/project/api/main +sh +owned by api;")
         self.assertEqual([(event.get("owner"), event["role"])
                           for event in self.events(verdict="deny", op="write")],
-                         [("api", "web"), ("docs, api", "web"), (None, "web")])
+                         [("api", "web"), ("api, docs", "web"), (None, "web")])
         answer = self.postern("why", "write", "api/a.md", "--json", *WEB)
-        self.assertEqual((answer.status, json.loads(answer.stdout)["owner"]), (1, "docs, api"))
+        self.assertEqual((answer.status, json.loads(answer.stdout)["owner"]), (1, "api, docs"))
         self.assertIn("owner: api\n", self.postern("why", "write", "api/main", *WEB).stdout)
         self.succeeds(self.postern("why", "write", "api/main", *API))
 
@@ -142,6 +142,22 @@ class Reading(RoleCase):
         self.succeeds_quietly(self.shell(script, *WEB))
         self.assertEqual((self.work / "api/main").read_text(), "fininal\n")
 
+    @needs("cc", "git")
+    def test_a_build_and_a_commit_need_nothing_more(self):
+        self.git("init", "-q")
+        self.put("web/a.c", "int main(void) { return 0; }\n")
+        self.roles(web={"writes": ["web", ".git"], "read": "territory", "isolateHome": True})
+        self.succeeds_quietly(self.shell(
+            'cd web && cc a.c && ./a.out && cp a.out "$TMPDIR" && "$TMPDIR/a.out" && '
+            "git add a.c && git commit -qm first", *WEB))
+        self.assertEqual(self.git("ls-files"), "web/a.c\n")
+
+    def test_no_symlink_in_the_project_widens_it(self):
+        self.write_policy(web={"read": "territory", "reads": ["api/public"]})
+        (self.work / "api/public").symlink_to(self.work)
+        self.assert_one_line_refusal(self.confined("true", flags=(*WEB, "-p", self.file)),
+                                     "could have made the symlink")
+
     def test_a_toolchain_opens_no_credentials_in_it(self):
         self.reader(reads=["~/.cargo"])
         self.hides([self.put(self.home / ".cargo/credentials.toml")], *WEB)
@@ -178,6 +194,33 @@ class Environment(RoleCase):
         self.assertEqual(result, (0, "here\nthere\n", ""))
 
 
+class Keys(RoleCase):
+    def test_a_role_gets_only_those_that_it_lists(self):
+        source = self.put(self.outside / "deploy", "deploy-value")
+        script = self.put("web/fetch", "#!/bin/sh\ntouch fetched; echo fetched-value\n", 0o755)
+        self.env["LC_SOURCE"] = "variable-value"
+        self.roles({"keys": {"DEPLOY": {"from": f"file:{source}", "mode": "file"},
+                             "PLAIN": "env:LC_SOURCE", "FETCHED": "cmd:./web/fetch"}},
+                   api={"keys": ["DEPLOY", "PLAIN"]})
+        names = ("DEPLOY", "DEPLOY_FILE", "PLAIN", "FETCHED", "LC_SOURCE")
+        for flags, wanted in ((WEB, []), (API, ["DEPLOY", "DEPLOY_FILE", "PLAIN"])):
+            given = self.variables(*flags)
+            self.assertEqual([name for name in names if name in given], wanted)
+        self.succeeds(self.shell('test "$(cat "$DEPLOY") $PLAIN" = "deploy-value variable-value"',
+                                 *API))
+        self.assertFalse((self.work / "fetched").exists())
+        self.hides([source], *WEB)
+        self.refuses([("write", script)], *WEB)
+        self.assertIn("OWN", self.variables(*WEB, "--key", "OWN=env:LC_SOURCE"))
+        self.assertEqual(self.requests(), [])
+
+    def test_a_territory_includes_its_key_files(self):
+        self.env["VALUE"] = "variable-value"
+        self.roles({"keys": {"KEY": {"from": "env:VALUE", "mode": "file"}}},
+                   web={"keys": ["KEY"], "read": "territory"})
+        self.assertEqual(self.shell('wc -c < "$KEY_FILE"', *WEB), (0, "14\n", ""))
+
+
 class Choosing(RoleCase):
     def refusal(self, cause, *flags):
         self.assert_one_line_refusal(self.confined("echo", flags=flags), cause)
@@ -198,6 +241,7 @@ class Choosing(RoleCase):
                             ({"a": {"writes": [""]}}, "roles.a.writes .*empty"),
                             ({"a": {"read": "some"}}, 'expected "all" or "territory"'),
                             ({"a": {"env": ["A*"]}}, "name of one variable"),
+                            ({"a": {"keys": ["K"]}}, "roles.a.keys 'K': .*no key of that name"),
                             ({"a": {"hosts": ["a b"]}}, "roles.a.hosts 'a b'"),
                             ({"a": {"private": ["[x"]}}, "roles.a.private .*unclosed")):
             self.put("p.json", json.dumps({"roles": role}))
