@@ -20,6 +20,7 @@ EXTRA_DIST = README.md bootstrap docs .clang-format
 
 include common/local.am
 include preload/local.am
+include preload/calls/local.am
 include broker/local.am
 include systemd/local.am
 include test-harness/local.am

@@ -72,6 +72,7 @@ static const struct flag {
     {"--target", 0, FLAG_TEXT, offsetof(struct flags, trace.target), FLAGS_TRACE},
     {"--op", 0, FLAG_LIST, offsetof(struct flags, trace.ops), FLAGS_TRACE},
     {"--path", 0, FLAG_LIST, offsetof(struct flags, trace.paths), FLAGS_TRACE},
+    {"--call", 0, FLAG_LIST, offsetof(struct flags, trace.calls), FLAGS_TRACE},
     {"--observe", 0, FLAG_SWITCH, offsetof(struct flags, trace.observe), FLAGS_TRACE},
     {"--allow-unsandboxed", 0, FLAG_SWITCH, offsetof(struct flags, allow_unsandboxed), 0},
     {"--detach", 0, FLAG_SWITCH, offsetof(struct flags, detach), FLAGS_LAUNCH},
@@ -206,5 +207,6 @@ void flags_clear(struct flags *flags)
 {
     strings_clear(&flags->trace.ops);
     strings_clear(&flags->trace.paths);
+    strings_clear(&flags->trace.calls);
     options_clear(&flags->run);
 }

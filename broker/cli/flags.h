@@ -10,6 +10,7 @@ struct trace_flags {
     const char *target;
     struct strings ops;
     struct strings paths;
+    struct strings calls;
     bool observe;
 };
 

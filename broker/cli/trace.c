@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "broker/calls/calls.h"
 #include "broker/cli/assemble.h"
 #include "broker/cli/cli.h"
 #include "broker/foreground/foreground.h"
@@ -15,6 +16,7 @@ struct display {
     struct trace_output outputs[2];
     size_t count;
     struct view_filter filter;
+    struct traced_calls calls;
 };
 
 static void display_clear(struct display *display)
@@ -22,6 +24,7 @@ static void display_clear(struct display *display)
     for (size_t i = 0; i < COUNT_OF(display->files); i++)
         trace_file_close(&display->files[i]);
     view_filter_clear(&display->filter);
+    traced_calls_release(&display->calls);
 }
 
 static bool check_launch(const struct flags *flags, bool observe, struct failure *failure)
@@ -123,6 +126,13 @@ static bool open_display(struct display *display, const struct flags *flags,
            (!digest || add_output(display, &view_digest, "/dev/stderr", &flags->trace, failure));
 }
 
+static bool passes(const void *context, const struct trace_event *event)
+{
+    const struct display *display = context;
+    traced_calls_note(&display->calls, event->kind == TRACE_CALL ? event->target : NULL);
+    return view_filter_passes(&display->filter, event);
+}
+
 static int trace_main(int argc, char **argv)
 {
     __attribute__((cleanup(flags_clear))) struct flags flags = {
@@ -136,6 +146,9 @@ static int trace_main(int argc, char **argv)
         return cli_help(&cli_trace);
     if (!flags.run.command[0])
         return cli_refuse("no command to trace; try postern trace -- make");
+    for (size_t i = 0; i < flags.trace.calls.count; i++)
+        if (!traced_calls_add(&display.calls, flags.trace.calls.items[i], &failure))
+            return cli_refuse("%s", failure.message);
     if (!assemble_options(&flags, &failure) || !open_display(&display, &flags, &failure))
         return cli_refuse("%s", failure.message);
 
@@ -143,10 +156,15 @@ static int trace_main(int argc, char **argv)
         .outputs = display.outputs,
         .output_count = display.count,
         .observe = flags.trace.observe,
-        .filter = view_filter_passes,
-        .filter_context = &display.filter,
+        .filter = passes,
+        .filter_context = &display,
+        .call_settings = display.calls.settings.bytes,
     };
-    return trace_launch(&flags, &trace);
+    int status = trace_launch(&flags, &trace);
+    AUTO_FREE char *unseen = traced_calls_unseen(&display.calls);
+    if (unseen)
+        cli_refuse("%s", unseen);
+    return status;
 }
 
 const struct subcommand cli_trace = {
@@ -167,6 +185,7 @@ const struct subcommand cli_trace = {
         "      --op LIST         show only these: read, write, exec, lookup, connect, listen,\n"
         "                        call\n"
         "      --path GLOB       show only what is at or beneath a matching path\n"
+        "      --call PROTOTYPE  also trace a shared library's function, given as in C\n"
         "      --observe         do NOT enforce the policy: record what it would deny, and let\n"
         "                        that happen. Credential stores and postern's state stay closed\n"
         "  -q, --quiet           no digest and no summary\n"
@@ -176,6 +195,7 @@ const struct subcommand cli_trace = {
         "examples:\n"
         "  postern trace -- make\n"
         "  postern trace --op write,connect -- npm install\n"
+        "  postern trace --op call --call 'char *getenv(const char *)' -- git status\n"
         "  postern trace -o build.html -- make -j8\n"
         "  postern trace --observe -o install.jsonl -- ./install.sh\n",
     .main = trace_main,

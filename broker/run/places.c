@@ -12,8 +12,6 @@
 #include "common/path.h"
 #include "common/scope.h"
 
-static const char LIBRARY[] = "libpostern-preload.so";
-
 /* The real path that `path` will have once it is made. NULL if it could not be made, or written. */
 static char *future_real_path(const char *path)
 {
@@ -66,22 +64,23 @@ static char *choose_cache(const struct places *places)
 }
 
 /* Beside the program in a build tree; under the same prefix once installed. */
-static char *find_preload(struct failure *failure)
+static char *find_preload(const char *library, struct failure *failure)
 {
     AUTO_FREE char *program = realpath("/proc/self/exe", NULL);
     AUTO_FREE char *directory = path_parent(program ? program : "/");
     AUTO_FREE char *relative = path_join(directory, "../lib/postern");
     const char *const candidates[] = {directory, relative, PKGLIBDIR};
     for (size_t i = 0; i < COUNT_OF(candidates); i++) {
-        AUTO_FREE char *path = path_join(candidates[i], LIBRARY);
+        AUTO_FREE char *path = path_join(candidates[i], library);
         if (access(path, R_OK) == 0)
             return realpath(path, NULL);
     }
-    failure_set(failure, "cannot find %s in %s or %s", LIBRARY, directory, PKGLIBDIR);
+    failure_set(failure, "cannot find %s in %s or %s", library, directory, PKGLIBDIR);
     return NULL;
 }
 
-bool places_choose(struct places *places, const char *workspace, struct failure *failure)
+bool places_choose(struct places *places, const char *workspace, const char *library,
+                   struct failure *failure)
 {
     places->home = state_home();
     if (!places->home)
@@ -91,7 +90,7 @@ bool places_choose(struct places *places, const char *workspace, struct failure 
         return failure_set(failure, "cannot use the workspace %s: %s", workspace, strerror(errno));
     if (!(places->state = state_directory(failure)) ||
         !(places->temporary = choose_temporary(failure)) ||
-        !(places->preload = find_preload(failure)))
+        !(places->preload = find_preload(library, failure)))
         return false;
     places->cache = choose_cache(places);
     return true;

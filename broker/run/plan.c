@@ -163,7 +163,10 @@ bool plan_load(struct plan *plan, struct failure *failure)
     if (!directory && (options->command || options->rule_count))
         return failure_set(failure, "cannot find the current directory: %s", strerror(errno));
     const char *start = directory ? directory : "/";
-    return places_choose(&plan->places, options->workspace ? options->workspace : start, failure) &&
+    const char *workspace = options->workspace ? options->workspace : start;
+    const char *library = options->trace && options->trace->call_settings ? "libpostern-calls.so"
+                                                                          : "libpostern-preload.so";
+    return places_choose(&plan->places, workspace, library, failure) &&
            choose_persona(plan, failure) && load_policy(plan, start, failure);
 }
 

@@ -79,7 +79,8 @@ void plan_clean_up(struct plan *plan, bool started);
 void plan_free(struct plan *plan);
 
 /* places.c */
-bool places_choose(struct places *places, const char *workspace, struct failure *failure);
+bool places_choose(struct places *places, const char *workspace, const char *library,
+                   struct failure *failure);
 bool places_choose_keys(struct places *places, const char *prefix, struct failure *failure);
 /* Moves the temporary directory into the state, and for a `role`, the cache too. */
 bool places_seclude(struct places *places, const char *role, struct failure *failure);

@@ -30,7 +30,8 @@ import harness  # noqa: E402
 
 HERE = Path(__file__).resolve().parent
 SCRATCH = "/var/tmp"  # /tmp has rules of its own in a run
-BUILT = ("postern", "libpostern-preload.so", "test-harness/probes/limited-host",
+BUILT = ("postern", "libpostern-preload.so", "libpostern-calls.so",
+         "test-harness/probes/limited-host",
          "test-harness/probes/probe", "test-harness/probes/probe-static")
 VERDICTS = ("passed", "failed", "skipped")
 TOTALS = re.compile(r"(\d+) passed, (\d+) failed(?:, (\d+) skipped)?$")
