@@ -107,18 +107,13 @@ void grants_propose(struct lesson *lesson, const struct place_need *place)
 {
     const char *remark = remark_on(lesson, place);
     AUTO_FREE char *spelled = spell_path(lesson, place->path);
-    AUTO_FREE char *family = spell_as_family(lesson, place);
-    AUTO_FREE char *removable =
-        place->directory && place->removed && !(place->created && place->gone)
-            ? spell_as_removable(spelled)
-            : NULL;
-    if (!remark && (family || removable))
-        remark = family ? "the name varies" : "a pattern, so that it can be removed";
-    if (!remark && place->created && place->gone && spell_looks_random(path_last(place->path)))
-        remark = "the name may differ next time";
-    proposal_add(lesson, KEY,
-                 family      ? family
-                 : removable ? removable
-                             : spelled,
-                 &place->programs, remark);
+    AUTO_FREE char *pattern = spell_as_family(lesson, place);
+    const char *why = pattern ? "the name varies" : NULL;
+    if (!pattern && place->created && place->gone) {
+        why = spell_looks_random(path_last(place->path)) ? "the name may differ next time" : NULL;
+    } else if (!pattern && place->directory && place->removed) {
+        pattern = spell_as_removable(spelled);
+        why = pattern ? "a pattern, so that it can be removed" : NULL;
+    }
+    proposal_add(lesson, KEY, pattern ? pattern : spelled, &place->programs, remark ? remark : why);
 }

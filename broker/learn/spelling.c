@@ -12,6 +12,7 @@ enum {
     CLIMBS_MAX = 2,
     STABLE_CHARACTERS_MIN = 3,
     MKSTEMP_LENGTH = 6,
+    PYTHON_LENGTH = 8,
 };
 
 static const char DIGITS[] = "0123456789";
@@ -66,19 +67,20 @@ static size_t word_length(const char *text)
 static size_t random_tail(const char *name, const char *word, size_t length)
 {
     bool is_plain = strspn(word + 1, LOWER) >= length - 1;
-    if (length == 3 + 8 && strncmp(word, "tmp", 3) == 0)
-        return 8;
+    if (length == strlen("tmp") + PYTHON_LENGTH && strncmp(word, "tmp", 3) == 0)
+        return PYTHON_LENGTH;
     if (length < MKSTEMP_LENGTH)
         return 0;
     if (length == MKSTEMP_LENGTH && !word[length] && word > name + 1)
         return length;
     if (is_plain)
         return 0;
-    bool is_first = word <= name + 1;
-    return is_first && length >= MKSTEMP_LENGTH + STABLE_CHARACTERS_MIN &&
-                   strspn(word, "0123456789abcdef") < length
-               ? length - STABLE_CHARACTERS_MIN
-               : length;
+    /* As in "sedAb12Cd": with no separator, only the first letters can be counted on. */
+    size_t letters = 1 + strspn(word + 1, LOWER);
+    bool has_prefix = word <= name + 1 && length >= STABLE_CHARACTERS_MIN + MKSTEMP_LENGTH &&
+                      letters >= STABLE_CHARACTERS_MIN && letters + PYTHON_LENGTH >= length &&
+                      strspn(word, "0123456789abcdef") < length;
+    return has_prefix ? length - STABLE_CHARACTERS_MIN : length;
 }
 
 /* Returns how many of the word's characters stay as they are. */

@@ -85,7 +85,7 @@ class Paths(Learning):
 
     def test_a_name_with_nothing_stable_in_it(self):
         self.mkdir(self.home / "data")
-        self.round_trip("rm $(mktemp ~/data/XXXXXXXXXXXXXXXX)", ".", "~/data")
+        self.round_trip(f"rm $(mktemp ~/data/{'X' * 40})", ".", "~/data")
 
     def test_a_directory_that_is_made_afresh(self):
         self.put(self.home / "data/out/old")

@@ -123,7 +123,7 @@ class Digest(Traced):
 
     def test_much_is_folded(self):
         digest = self.digest("mkdir many; for i in $(seq 40); do touch many/$i; done; : > stray")
-        self.assertIn("files written\n  ./many/  40 files\n  ./stray\n", digest)
+        self.assertIn("files written\n  ./stray\n  ./many/  40 files: 1, 10, 11, ...\n", digest)
         self.assertRegex(digest, r"\n +and 29 more: touch x2\d")
         self.assertLess(len(digest.splitlines()), 24)
 

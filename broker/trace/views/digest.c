@@ -89,9 +89,12 @@ static void add_row(struct digest *digest, const struct target_total *target, co
     buffer_add(&digest->text, "\n");
 }
 
-/* A name that was then connected to has that row. */
-static bool is_implied(const struct table *table, const struct target_total *target)
+/* A name that was then connected to has that row, and libc tries sockets that are not there. */
+static bool needs_no_row(const struct table *table, const struct target_total *target)
 {
+    if (target->name[0] == '/' && !target->denied && !target->counts[OP_LISTEN] &&
+        target->failed == target->counts[OP_CONNECT])
+        return true;
     size_t length = strlen(target->name);
     for (size_t i = 0; target->counts[OP_LOOKUP] && i < table->count; i++) {
         const struct target_total *other = table->records[i];
@@ -110,7 +113,7 @@ static void add_table(struct digest *digest, const char *heading, const struct t
     size_t next = 0;
     for (; next < table->count && names.count < ROWS_MAX; next++) {
         struct buffer name = {0};
-        if (is_implied(table, rows[names.count] = table->records[next]))
+        if (needs_no_row(table, rows[names.count] = table->records[next]))
             continue;
         words_path(&name, rows[names.count]->name, digest->run);
         if (text_width(name.bytes) > width && text_width(name.bytes) <= NAME_WIDTH)

@@ -8,7 +8,9 @@
 #include "common/scope.h"
 
 enum {
-    ROWS_MAX = 14
+    ROWS_MAX = 14,
+    SAMPLES = 3,
+    SAMPLE_WIDTH = 20,
 };
 
 /* Neighbours in sorted order that lie in one directory, or one file. */
@@ -37,13 +39,31 @@ static int by_path(const void *left, const void *right)
     return (unsigned char)*one - (unsigned char)*other;
 }
 
+/* The same, but a directory's own files come before its subdirectories. */
+static int files_first(const void *left, const void *right)
+{
+    const char *one = (*(const struct target_total *const *)left)->name;
+    const char *other = (*(const struct target_total *const *)right)->name;
+    size_t same = 0;
+    while (one[same] && one[same] == other[same])
+        same++;
+    int order = !!strchr(one + same, '/') - !!strchr(other + same, '/');
+    return order ? order : by_path(left, right);
+}
+
+static bool is_temporary(const struct digest *digest, const struct target_total *file)
+{
+    return path_within(file->name, digest->run->temporary) || (file->created && file->gone) ||
+           strcmp(path_last(file->name), "(unnamed)") == 0;
+}
+
 static void gather(const struct digest *digest, struct listing *listing)
 {
     const struct table *files = &digest->totals->files;
     listing->files = memory_new((files->count + 1) * sizeof(void *));
     for (size_t i = 0; i < files->count; i++) {
         const struct target_total *file = files->records[i];
-        if (path_within(file->name, digest->run->temporary) || (file->created && file->gone))
+        if (is_temporary(digest, file))
             listing->temporary++;
         else if (file->name[0] == '/' &&
                  (!path_within(file->name, "/dev") || path_within(file->name, "/dev/shm")))
@@ -57,6 +77,7 @@ static void gather(const struct digest *digest, struct listing *listing)
             !path_within(listing->files[i + 1]->name, listing->files[i]->name))
             listing->files[kept++] = listing->files[i];
     listing->count = kept;
+    qsort(listing->files, listing->count, sizeof(void *), files_first);
 }
 
 /* The length of the directory that a row's files share, with its slash. */
@@ -70,15 +91,25 @@ static size_t shared_length(const struct listing *listing, struct row row)
     return length;
 }
 
-/* Stores a row for each entry of the row's directory, and returns how many there are. It stops
- * counting once they cannot fit. */
+static bool has_subdirectories(const struct listing *listing, struct row row)
+{
+    const char *last = listing->files[row.first + row.count - 1]->name;
+    return strchr(last + shared_length(listing, row), '/');
+}
+
+/* Stores a row for each subdirectory and one for the files beside them, or with no subdirectory,
+ * one for each file. Returns how many there are, but stops counting once they cannot fit. */
 static size_t split(const struct listing *listing, struct row row, struct row parts[ROWS_MAX + 1])
 {
     size_t skip = shared_length(listing, row);
+    bool lumps = has_subdirectories(listing, row);
     size_t count = 0;
     for (size_t i = row.first; i < row.first + row.count && count <= ROWS_MAX; i++) {
         const char *name = listing->files[i]->name + skip;
-        if (count && strncmp(name, listing->files[i - 1]->name + skip, strcspn(name, "/") + 1) == 0)
+        size_t length = strcspn(name, "/");
+        if (count &&
+            (name[length] ? strncmp(name, listing->files[i - 1]->name + skip, length + 1) == 0
+                          : lumps))
             parts[count - 1].count++;
         else
             parts[count++] = (struct row){i, 1};
@@ -108,6 +139,18 @@ static bool open_one(struct listing *listing)
     return true;
 }
 
+static void add_count(struct digest *digest, const struct listing *listing, struct row row)
+{
+    buffer_format(&digest->text, "  %zu files", row.count);
+    if (has_subdirectories(listing, row))
+        return;
+    for (size_t i = 0; i < row.count && i < SAMPLES; i++) {
+        buffer_add(&digest->text, i ? ", " : ": ");
+        words_clipped(&digest->text, path_last(listing->files[row.first + i]->name), SAMPLE_WIDTH);
+    }
+    buffer_add(&digest->text, row.count > SAMPLES ? ", ..." : "");
+}
+
 static void add_row(struct digest *digest, const struct listing *listing, struct row row)
 {
     const struct target_total *file = listing->files[row.first];
@@ -118,7 +161,7 @@ static void add_row(struct digest *digest, const struct listing *listing, struct
     words_path(&digest->text, name, digest->run);
     words_style(&digest->text, digest->colour, STYLE_FAINT);
     if (row.count > 1)
-        buffer_format(&digest->text, "  %zu files", row.count);
+        add_count(digest, listing, row);
     else if (file->gone)
         buffer_add(&digest->text, "  removed");
     words_style(&digest->text, digest->colour, STYLE_PLAIN);

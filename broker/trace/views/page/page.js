@@ -56,8 +56,8 @@ function keepInAddress() {
 function showTab(tab) {
   state.tab = tab;
   byId("list").scrollTop = 0;
-  choose(null);
   drawTable();
+  choose(null);
   keepInAddress();
 }
 
