@@ -12,12 +12,14 @@ struct subcommand {
 
 extern const struct subcommand cli_run;
 extern const struct subcommand cli_trace;
+extern const struct subcommand cli_learn;
 extern const struct subcommand cli_log;
 extern const struct subcommand cli_doctor;
 extern const struct subcommand cli_init;
 extern const struct subcommand cli_trust;
 extern const struct subcommand cli_check;
 extern const struct subcommand cli_why;
+extern const struct subcommand cli_serve;
 extern const struct subcommand cli_foreground;
 extern const struct subcommand cli_ps;
 extern const struct subcommand cli_output;
