@@ -4,6 +4,7 @@
 
 const OPS = ["read", "write", "exec", "lookup", "connect", "listen", "call"];
 const COUNTED = [...OPS, "failed", "denied"];
+const FEW = 40;
 const trace = JSON.parse(document.getElementById("trace").textContent);
 
 function newNode(fields) {
@@ -35,10 +36,15 @@ function readTarget([text, counts, first, duration, rule, sample, users]) {
   return entry;
 }
 
+const targets = Object.fromEntries(
+  ["files", "hosts", "calls"].map(name => [name, trace[name].map(readTarget)]));
+
 function readProcess([pid, parentIndex, start, end, program, command, ending, failed, denied]) {
-  const text = command || program;
+  const text = command || `${program} (forked)`;
   const entry = {pid, start, end, program, text, ending, failed, denied, exec: command ? 1 : 0};
-  return newNode({entry, label: text, parentIndex});
+  // Of many processes, those that took a fair part of the time are open at first.
+  const open = trace.processes.length <= FEW || end - start >= trace.duration / 20;
+  return newNode({entry, label: text.replace(/^\/\S*\//, ""), parentIndex, open});
 }
 
 const processes = trace.processes.map(readProcess);
@@ -63,9 +69,14 @@ function joinChains(root) {
   }
 }
 
+// A compiler looks for each header in many places. Those come last, and faint.
+function onlyFailed(entry) {
+  return !entry || entry.failed === entry.read + entry.write + entry.exec;
+}
+
 function fileTree() {
   const root = newNode({names: new Map()});
-  for (const entry of trace.files.map(readTarget)) {
+  for (const entry of targets.files) {
     const names = entry.text === "/" ? [""] : entry.text.split("/");
     let node = root;
     for (const name of names) {
@@ -79,10 +90,11 @@ function fileTree() {
     node.entry = entry;
   }
   joinChains(root);
-  const rank = node => (leadsToWorkspace(node) ? 0 : node.children.length ? 1 : 2);
-  for (const node of [root, ...walk(root)]) {
-    node.children.sort((a, b) => rank(a) - rank(b) || (a.label < b.label ? -1 : 1));
-    node.open = trace.files.length <= 40 || node.parent === root || leadsToWorkspace(node);
+  for (const node of [root, ...walk(root)].reverse()) {
+    node.missing = onlyFailed(node.entry) && node.children.every(child => child.missing);
+    node.rank = leadsToWorkspace(node) ? 0 : 1 + !node.children.length + 2 * node.missing;
+    node.children.sort((a, b) => a.rank - b.rank || (a.label < b.label ? -1 : 1));
+    node.open = trace.files.length <= FEW || node.parent === root || leadsToWorkspace(node);
   }
   return root;
 }
@@ -115,13 +127,13 @@ function applyFilter(root, filter) {
   for (const node of [root, ...order]) {
     node.passes = Boolean(node.entry) && passes(node.entry, filter);
     node.matches = Number(node.passes);
-    node.sums = node.sums || {};
-    for (const name of COUNTED) node.sums[name] = (node.passes && node.entry[name]) || 0;
+    node.sums = node.passes ? COUNTED.map(name => node.entry[name] || 0) : null;
   }
   for (const node of order.reverse()) {
     if (!node.matches) continue;
     node.parent.matches += node.matches;
-    for (const name of COUNTED) node.parent.sums[name] += node.sums[name];
+    const {sums} = node.parent;
+    node.parent.sums = node.sums.map((count, i) => count + (sums ? sums[i] : 0));
   }
   return root.matches;
 }

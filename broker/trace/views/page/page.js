@@ -10,7 +10,7 @@ function drawRow(node, index) {
   const row = element("div", "row",
                       ...state.tab.columns.map(column => column.cell(node, state.filter.words)));
   row.classList.toggle("chosen", node === state.chosen);
-  row.classList.toggle("context", state.tab === tabs[0] && !node.passes);
+  row.classList.toggle("context", Boolean(node.missing) || (state.tab === tabs[0] && !node.passes));
   row.style.top = `${index * ROW_HEIGHT}px`;
   row.addEventListener("click", event => {
     if (event.target.className === "twist" || node.path !== undefined) setOpen(node, !node.open);
@@ -109,7 +109,7 @@ function describeProcess(node) {
 
 function describeTarget({entry}) {
   const links = entry.users.slice(0, USERS_SHOWN).map(index =>
-    button("link", processes[index].entry.text, () => reveal(processes[index])));
+    button("link", processes[index].label, () => reveal(processes[index])));
   const more = entry.users.length - links.length;
   return [factList([...COUNTED.map(name => [name, entry[name] && formatCount(entry[name])]),
                     ["first at", formatTime(entry.first)], ["rule", entry.rule],

@@ -16,7 +16,7 @@ function button(className, label, action) {
 }
 
 function formatCount(count) {
-  return count.toLocaleString("en-US");
+  return String(count).replace(/\B(?=(\d{3})+$)/g, ",");
 }
 
 function formatTime(microseconds) {
@@ -88,7 +88,8 @@ function nameColumn(title, width) {
   return {width, head: () => element("div", "", title), cell: nameCell};
 }
 
-function countColumn(title, name, count = node => node.sums[name]) {
+function countColumn(title, name) {
+  const count = node => node.sums[COUNTED.indexOf(name)];
   return textColumn(title, "9ch", node => (count(node) ? formatCount(count(node)) : ""),
                     `number ${name === "failed" ? "faint" : name}`);
 }
@@ -102,12 +103,12 @@ function programOf(index) {
 }
 
 function programsColumn() {
-  const programs = ({entry}) => (entry ? [...new Set(entry.users.map(programOf))].join(", ") : "");
+  const programs = ({entry, passes}) =>
+    (passes ? entry.programs ??= [...new Set(entry.users.map(programOf))].join(", ") : "");
   return textColumn("by", "minmax(8ch, 1fr)", programs, "faint");
 }
 
-const targets = name => trace[name].map(readTarget);
-const denials = ["files", "hosts", "calls"].flatMap(targets).filter(entry => entry.denied);
+const denials = Object.values(targets).flat().filter(entry => entry.denied);
 
 const tabs = [
   {name: "processes", title: "Processes", root: processTree(), columns: [
@@ -119,12 +120,12 @@ const tabs = [
     nameColumn("path", "minmax(20ch, 3fr)"), countColumn("reads", "read"),
     countColumn("writes", "write"), countColumn("execs", "exec"), countColumn("failed", "failed"),
     countColumn("denied", "denied"), programsColumn()]},
-  {name: "hosts", title: "Hosts", root: flatTree(targets("hosts")), columns: [
+  {name: "hosts", title: "Hosts", root: flatTree(targets.hosts), columns: [
     nameColumn("host or socket", "minmax(20ch, 3fr)"), countColumn("lookups", "lookup"),
     countColumn("connects", "connect"), countColumn("listens", "listen"),
     countColumn("failed", "failed"), countColumn("denied", "denied"),
     timeColumn("first at", entry => entry.first), programsColumn()]},
-  {name: "calls", title: "Calls", optional: true, root: flatTree(targets("calls")), columns: [
+  {name: "calls", title: "Calls", optional: true, root: flatTree(targets.calls), columns: [
     nameColumn("function", "minmax(16ch, 1fr)"), countColumn("calls", "call"),
     timeColumn("total", entry => entry.duration),
     timeColumn("mean", entry => entry.duration / entry.call),
