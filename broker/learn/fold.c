@@ -3,6 +3,7 @@
 #include "broker/learn/parts.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "broker/record/text.h"
 #include "common/path.h"
@@ -57,8 +58,10 @@ static void drop_covered(struct folding *folding, size_t from)
 
 static char *objection_to(struct lesson *lesson, const struct place_need *place)
 {
-    char *objection =
-        limits_objection_to_grant(lesson, place->path, place->directory, place->created);
+    struct stat status;
+    bool directory =
+        place->directory || (lstat(place->path, &status) == 0 && S_ISDIR(status.st_mode));
+    char *objection = limits_objection_to_grant(lesson, place->path, directory, place->created);
     return objection ? objection : limits_objection_to_name(place->path);
 }
 

@@ -76,10 +76,13 @@ static char *spell_as_family(const struct lesson *lesson, const struct place_nee
     AUTO_FREE char *pattern =
         place->created ? spell_varying(path_last(place->path), place->gone) : NULL;
     AUTO_FREE char *directory = path_parent(place->path);
-    if (!pattern || catches_more(lesson, directory, pattern, place->gone))
+    if (!pattern)
         return NULL;
     AUTO_FREE char *spelled = spell_path(lesson, directory);
-    return path_join(spelled, pattern);
+    AUTO_FREE char *rule = path_join(spelled, pattern);
+    bool fits =
+        proposal_has(lesson, KEY, rule) || !catches_more(lesson, directory, pattern, place->gone);
+    return fits ? scope_take((void *)&rule) : NULL;
 }
 
 /* A directory that a rule names cannot be removed, but one that a pattern matches can. */
@@ -98,6 +101,8 @@ static const char *remark_on(const struct lesson *lesson, const struct place_nee
     for (size_t i = 0; i < lesson->search_path.count; i++)
         if (strcmp(lesson->search_path.items[i], directory) == 0)
             return "CAUTION: it is in PATH, so you may run it outside the sandbox";
+    if (strcmp(path_last(place->path), "(unnamed)") == 0)
+        return "for files with no name (O_TMPFILE) in that directory";
     if (place->downloads)
         return "other projects use these downloads; --own-caches keeps them apart";
     return place->left ? "the next run will find it there" : NULL;

@@ -77,6 +77,7 @@ void programs_add(struct lesson *lesson, struct programs *programs, const char *
 void programs_merge(struct programs *programs, const struct programs *more);
 struct need *need_note(struct lesson *lesson, struct table *table, const char *value,
                        const char *program);
+bool proposal_has(const struct lesson *lesson, const char *key, const char *value);
 /* `note` may be NULL. A second rule with the same key and value is dropped. */
 void proposal_add(struct lesson *lesson, const char *key, const char *value,
                   const struct programs *programs, const char *note);

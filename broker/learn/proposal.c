@@ -56,6 +56,12 @@ static json_t *programs_to_json(const struct programs *programs)
     return names;
 }
 
+bool proposal_has(const struct lesson *lesson, const char *key, const char *value)
+{
+    AUTO_FREE char *identity = memory_format("%s %s", key, value);
+    return json_object_get(lesson->rules, identity);
+}
+
 void proposal_add(struct lesson *lesson, const char *key, const char *value,
                   const struct programs *programs, const char *note)
 {

@@ -87,6 +87,25 @@ class Paths(Learning):
         self.mkdir(self.home / "data")
         self.round_trip(f"rm $(mktemp ~/data/{'X' * 40})", ".", "~/data")
 
+    @needs("python3")
+    def test_a_file_with_no_name(self):
+        data = self.mkdir(self.home / "data")
+        self.round_trip(f"python3 -ISc 'import os; os.open(\"{data}\", os.O_TMPFILE | os.O_RDWR)'",
+                        ".", "~/data/(unnamed)")
+
+    def test_what_fails_anyway_gets_no_rule(self):
+        self.put(self.home / "full/file")
+        self.mkdir(self.home / "shut").chmod(0o555)
+        script = "rmdir ~/full; [ $(id -u) = 0 ] || touch ~/shut/a; touch ~/a"
+        self.assertEqual(self.learn(f"set +e; {script}")["values"], [".", "~/a"])
+        self.assertNotIn("postern:", self.shell(script, "-w", "~/a").stderr)
+
+    def test_a_secret_in_a_name(self):
+        self.env["API_TOKEN"] = "value-of-the-token"
+        report = self.learn("touch ~/value-of-the-token")
+        self.assertEqual(report["refused"], {"~/[secret:API_TOKEN]": "its name holds a secret"})
+        self.assertNotIn("value-of", str(report))
+
     def test_a_directory_that_is_made_afresh(self):
         self.put(self.home / "data/out/old")
         self.round_trip("rm -r ~/data/out; mkdir ~/data/out; touch ~/data/out/new",

@@ -176,6 +176,17 @@ class HostileNames(Traced):
         self.assertIn(HOSTILE_SHOWN, self.output("trace.d"))
 
 
+class Secrets(Traced):
+    def test_no_format_shows_one(self):
+        secret = self.env["API_TOKEN"] = "value-of-the-token"
+        self.put(secret)
+        for name in ("trace.txt", "trace.json", "trace.html", "trace.d"):
+            result = self.trace(f"cp {secret} {secret}.2", "-o", self.outside / name)
+            text = (self.outside / name).read_text()
+            self.assertIn("holds a secret" if name == "trace.d" else "[secret:API_TOKEN]", text)
+            self.assertNotIn(secret, text + self.succeeds(result).stderr)
+
+
 @needs("make")
 class Depfile(Traced):
     AWKWARD = ("a b", "b ", " c", "d#e", "$(shell touch ran)f", "g:h", "i=j", "k;touch ran", "l|m",
