@@ -76,10 +76,13 @@ static char *spell_as_family(const struct lesson *lesson, const struct place_nee
     AUTO_FREE char *pattern =
         place->created ? spell_varying(path_last(place->path), place->gone) : NULL;
     AUTO_FREE char *directory = path_parent(place->path);
-    if (!pattern || catches_more(lesson, directory, pattern, place->gone))
+    if (!pattern)
         return NULL;
     AUTO_FREE char *spelled = spell_path(lesson, directory);
-    return path_join(spelled, pattern);
+    AUTO_FREE char *rule = path_join(spelled, pattern);
+    bool fits =
+        proposal_has(lesson, KEY, rule) || !catches_more(lesson, directory, pattern, place->gone);
+    return fits ? scope_take((void *)&rule) : NULL;
 }
 
 /* A directory that a rule names cannot be removed, but one that a pattern matches can. */
@@ -98,6 +101,8 @@ static const char *remark_on(const struct lesson *lesson, const struct place_nee
     for (size_t i = 0; i < lesson->search_path.count; i++)
         if (strcmp(lesson->search_path.items[i], directory) == 0)
             return "CAUTION: it is in PATH, so you may run it outside the sandbox";
+    if (strcmp(path_last(place->path), "(unnamed)") == 0)
+        return "for files with no name (O_TMPFILE) in that directory";
     if (place->downloads)
         return "other projects use these downloads; --own-caches keeps them apart";
     return place->left ? "the next run will find it there" : NULL;
@@ -107,18 +112,13 @@ void grants_propose(struct lesson *lesson, const struct place_need *place)
 {
     const char *remark = remark_on(lesson, place);
     AUTO_FREE char *spelled = spell_path(lesson, place->path);
-    AUTO_FREE char *family = spell_as_family(lesson, place);
-    AUTO_FREE char *removable =
-        place->directory && place->removed && !(place->created && place->gone)
-            ? spell_as_removable(spelled)
-            : NULL;
-    if (!remark && (family || removable))
-        remark = family ? "the name varies" : "a pattern, so that it can be removed";
-    if (!remark && place->created && place->gone && spell_looks_random(path_last(place->path)))
-        remark = "the name may differ next time";
-    proposal_add(lesson, KEY,
-                 family      ? family
-                 : removable ? removable
-                             : spelled,
-                 &place->programs, remark);
+    AUTO_FREE char *pattern = spell_as_family(lesson, place);
+    const char *why = pattern ? "the name varies" : NULL;
+    if (!pattern && place->created && place->gone) {
+        why = spell_looks_random(path_last(place->path)) ? "the name may differ next time" : NULL;
+    } else if (!pattern && place->directory && place->removed) {
+        pattern = spell_as_removable(spelled);
+        why = pattern ? "a pattern, so that it can be removed" : NULL;
+    }
+    proposal_add(lesson, KEY, pattern ? pattern : spelled, &place->programs, remark ? remark : why);
 }
