@@ -8,24 +8,19 @@ Both tracers write to a file, and strace is asked only for the calls that poster
 from __future__ import annotations
 
 import argparse
+import contextlib
 import json
 import os
 import statistics
 import subprocess
 import sys
-import tempfile
-from pathlib import Path
-from typing import Callable
 
-from bench import TREE_FILES, Failed, Home, Unavailable, Workload, deadline, require, tree_files
+from home import Failed, Home, Unavailable, deadline, fresh_home, require
+from workloads import WORKLOADS
 
 CALLS = ("?open,?creat,openat,execve,execveat,connect,bind,listen,?mkdir,mkdirat,?unlink,unlinkat,"
          "?rmdir,?rename,renameat,renameat2,?link,linkat,?symlink,symlinkat,?chmod,fchmod,fchmodat,"
          "?chown,fchown,fchownat,truncate,utimensat")
-SEARCHES = 5  # copies of the tree
-SOURCES = 20
-HEADERS = ("assert ctype dirent errno fcntl inttypes limits math netdb poll pthread signal stdio "
-           "stdlib string time unistd sys/socket sys/stat sys/wait").split()
 EVENTS = 10_000_000
 READER = r"""
 #include <fcntl.h>
@@ -41,35 +36,8 @@ int main(int argc, char **argv)
 """
 
 
-def grep(home: Home) -> Workload:
-    for copy in range(SEARCHES):
-        for name, content in tree_files():
-            path = home.workspace / "sources" / str(copy) / name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
-    return Workload(["sh", "-c", "grep -r needle sources | wc -l"], str(SEARCHES * TREE_FILES))
-
-
-def build(home: Home) -> Workload:
-    includes = "".join(f"#include <{name}.h>\n" for name in HEADERS)
-    for number in range(SOURCES):
-        (home.workspace / f"part{number}.c").write_text(
-            f'{includes}int {f"part{number}" if number else "main"}(void) '
-            '{ return puts("built") < 0; }\n')
-    objects = " ".join(f"part{number}.o" for number in range(SOURCES))
-    (home.workspace / "Makefile").write_text(
-        f"program: {objects}\n\t{require('cc')} -o $@ $^\n\t./$@\n")
-    return Workload([require("make"), "-sB"], "built", rounds=21)
-
-
-WORKLOADS: dict[str, tuple[str, Callable[[Home], Workload]]] = {
-    "grep": (f"grep -r {SEARCHES * TREE_FILES:,} files", grep),
-    "build": (f"make, {SOURCES} C files", build),
-}
-
-
 def compare(name: str, home: Home, postern: str, rounds: int | None) -> dict[str, float]:
-    workload = WORKLOADS[name][1](home)
+    workload = WORKLOADS[name][1](home, contextlib.ExitStack())
     output = home.workspace.parent / "trace.jsonl"
     sides = {
         "native": [],
@@ -97,18 +65,18 @@ def compare(name: str, home: Home, postern: str, rounds: int | None) -> dict[str
 
 
 def peak_kib(home: Home, postern: str, events: int) -> int:
-    """The most that any process of the run had resident, with every event checked off."""
-    command = [postern, "trace", "-q", "--json", "-o", "-", "--", "./reader", str(events)]
+    """The most that the broker had resident, with every event checked off."""
+    script = f"./reader {events} && grep VmHWM /proc/$PPID/status > peak"
+    command = [postern, "trace", "-q", "--json", "-o", "-", "--", "sh", "-c", script]
     with subprocess.Popen(command, cwd=home.workspace, env=home.environment,
                           stdout=subprocess.PIPE, start_new_session=True) as process, \
             deadline(process):
-        counted = subprocess.run(["grep", "-cF", '/reader.c"'], stdin=process.stdout,
-                                 stdout=subprocess.PIPE, check=False).stdout
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = status
-    if status != 0 or int(counted) != events:
-        raise Failed(f"{int(counted)} of {events} reads were traced, and the status was {status}")
-    return usage.ru_maxrss
+        counted = int(subprocess.run(["grep", "-cF", '/reader.c"'], stdin=process.stdout,
+                                     stdout=subprocess.PIPE, check=False).stdout)
+        status = process.wait()
+    if status != 0 or counted != events:
+        raise Failed(f"{counted} of {events} reads were traced, and the status was {status}")
+    return int((home.workspace / "peak").read_text().split()[1])
 
 
 def memory(home: Home, postern: str) -> dict[str, float]:
@@ -120,7 +88,7 @@ def memory(home: Home, postern: str) -> dict[str, float]:
 
 def describe(name: str, figures: dict[str, float]) -> str:
     if name == "memory":
-        return (f"peak memory: {figures['tenth_kib']:,} KiB over {EVENTS // 10:,} events, "
+        return (f"the broker's peak: {figures['tenth_kib']:,} KiB over {EVENTS // 10:,} events, "
                 f"{figures['all_kib']:,} KiB over {EVENTS:,}")
     return ("{title}: native {native_ms:.0f} ms, run {run_ms:.0f}, trace {trace_ms:.0f}, "
             "strace {strace_ms:.0f}\n  tracing adds {share:.2f} of what strace adds; "
@@ -129,7 +97,7 @@ def describe(name: str, figures: dict[str, float]) -> str:
 
 
 def main() -> int:
-    names = [*WORKLOADS, "memory"]
+    names = ["grep", "build", "memory"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="WORKLOAD", help=", ".join(names))
     parser.add_argument("--postern", default="./postern", type=os.path.abspath, metavar="PATH")
@@ -140,8 +108,7 @@ def main() -> int:
         parser.error(f"choose workloads from {', '.join(names)}")
     status = 0
     for name in arguments.names or names:
-        with tempfile.TemporaryDirectory(prefix="postern-bench-", dir="/var/tmp") as scratch:
-            home = Home(Path(scratch) / "home")
+        with fresh_home() as home:
             try:
                 figures = (memory(home, arguments.postern) if name == "memory" else
                            compare(name, home, arguments.postern, arguments.rounds))

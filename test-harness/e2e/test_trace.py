@@ -207,6 +207,12 @@ class Processes(Tracing, Case):
                 started.add(event["pid"])
             self.assertIn(event.get("pid", 0), started)
 
+    def test_a_command_that_cannot_start_exits_as_postern_does(self):
+        self.put("data")
+        for command, status in ("no-such-command", 127), ("./data", 126):
+            self.assertEqual(self.native(*self.trace_argv([command])).status, status)
+            self.assertEqual([event["status"] for event in self.traced(event="exit")], [status])
+
     def test_a_status_is_known_though_the_parent_reaps_at_once(self):
         self.succeeds(self.trace("for n in 1 2 3 4 5; do /bin/false; done; true"))
         self.assertEqual([event.get("status") for event in self.traced(event="exit",
