@@ -179,8 +179,10 @@ static bool is_answered(const struct queue_entry *entry, const struct queue_entr
     return begun_us < entry->settled_us;
 }
 
-static void begin(struct queue_entry *entry, const struct queue_entry *asked, char *id)
+/* Starts the entry afresh, under the id that it has. */
+static void begin(struct queue_entry *entry, const struct queue_entry *asked)
 {
+    char *id = scope_take((void *)&entry->id);
     entry_clear(entry);
     *entry = (struct queue_entry){.id = id,
                                   .policy = memory_copy(asked->policy),
@@ -205,21 +207,24 @@ static void absorb(struct queue_entry *entry, const struct queue_entry *asked)
 const struct queue_entry *requests_ask(struct request_queue *queue, const struct queue_entry *asked,
                                        int64_t begun_us, bool *added)
 {
-    struct queue_entry *entry = NULL;
-    for (size_t i = 0; !entry && i < queue->count; i++)
-        if (entry_matches(&queue->entries[i], asked))
-            entry = &queue->entries[i];
+    size_t i = 0;
+    while (i < queue->count && !entry_matches(&queue->entries[i], asked))
+        i++;
+    bool known = i < queue->count;
+    bool waiting = known && queue->entries[i].standing == STANDING_PENDING;
     *added = false;
-    if (entry && entry->standing != STANDING_PENDING && is_answered(entry, asked, begun_us))
-        return entry;
-    if (!entry || entry->standing != STANDING_PENDING) {
-        if (!has_room(queue, asked))
-            return NULL;
-        char *id = entry ? scope_take((void *)&entry->id) : fresh_id(queue);
-        entry = entry ? entry : append(queue);
-        begin(entry, asked, id);
-        *added = true;
+    if (known && !waiting && is_answered(&queue->entries[i], asked, begun_us))
+        return &queue->entries[i];
+    if (!waiting && !has_room(queue, asked))
+        return NULL;
+    if (!known) {
+        char *id = fresh_id(queue);
+        append(queue)->id = id;
     }
+    struct queue_entry *entry = &queue->entries[i];
+    *added = !waiting;
+    if (*added)
+        begin(entry, asked);
     absorb(entry, asked);
     return entry;
 }
