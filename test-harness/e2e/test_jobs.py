@@ -251,7 +251,7 @@ class Records(Jobs):
         for name in TAKE_A_RUN:
             self.assertIn("examples:", self.succeeds_quietly(self.postern(name, "--help")).stdout)
             for words, cause in ((["2"], "matches 2 runs"), (["../runs"], "unknown run"),
-                                 ([""], "unknown run"), (["1", "2"], "one run"), (["-Z"], "-Z")):
+                                 ([""], "unknown run"), (["1", "2"], "one id"), (["-Z"], "-Z")):
                 self.assert_one_line_refusal(self.postern(name, *words), cause)
         self.assert_one_line_refusal(self.postern("stop"), "id")
 
