@@ -139,9 +139,8 @@ static void watch(struct client *client)
     leg_watch(&client->far, has_room(&client->far, &client->near));
 }
 
-void client_advance(void *context)
+void client_advance(struct client *client)
 {
-    struct client *client = context;
     size_t unwritten = 0;
     do {
         while (step(client))

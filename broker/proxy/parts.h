@@ -80,7 +80,7 @@ void client_enter(struct client *client, enum client_state state);
 /* Answers what cannot be taken as a request, logs it, and closes. */
 void client_reject(struct client *client, int status, const char *reason);
 /* Does all that can be done now, and may free the client. */
-void client_advance(void *client);
+void client_advance(struct client *client);
 /* Hurries the clients that are between requests. */
 void clients_drain(struct proxy *proxy);
 void clients_cut(struct proxy *proxy);

@@ -149,8 +149,9 @@ static bool load_rules(struct proxy *proxy, struct failure *failure)
     const char *path = proxy->options->policy_path;
     AUTO_FD int fd = path ? open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY) : -1;
     if (path && fd < 0)
-        return failure_set(failure, "cannot read the policy file %s: %s", path, strerror(errno));
-    proxy->rules = rules_load(proxy->options, fd, failure);
+        failure_set(failure, "cannot read the policy file %s: %s", path, strerror(errno));
+    else
+        proxy->rules = rules_load(proxy->options, fd, failure);
     if (proxy->rules)
         upstreams_list_sockets(proxy->rules->upstreams, &proxy->upstream_sockets);
     return proxy->rules;

@@ -85,8 +85,8 @@ class Starting(Case):
     @needs("systemd-socket-activate")
     def test_socket_activation(self):
         server, path, port = StreamServer(), self.outside / "activated", free_port()
-        proxy = Conversation(self, ["systemd-socket-activate", "-l", f"127.0.0.1:{port}", "-l", path,
-                                    *self.postern_argv, "serve", "-qn", server.endpoint])
+        proxy = Conversation(self, ["systemd-socket-activate", "-l", f"127.0.0.1:{port}",
+                                    "-l", path, *self.postern_argv, "serve", "-qn", "localhost"])
         wait_until(lambda: proxy.stderr().count("Listening on") == 2, "the sockets are there")
         for family, address in ((socket.AF_UNIX, str(path)), (socket.AF_INET, ("127.0.0.1", port))):
             with socket.socket(family) as client:
@@ -156,7 +156,8 @@ class Reloading(Case):
         self.assertEqual(len(self.proxy.events(event="error")), 6)
 
     def test_policy_may_become_a_link_to_another_directory(self):
-        (self.work / "draft").symlink_to(self.put(self.outside / "v2/p", policy(self.second.endpoint)))
+        elsewhere = self.put(self.outside / "v2/p", policy(self.second.endpoint))
+        (self.work / "draft").symlink_to(elsewhere)
         (self.work / "draft").rename(self.work / "hosts.json")
         self.proxy.reload()
         self.assertEqual(self.statuses(), [403, 200])

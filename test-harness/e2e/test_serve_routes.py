@@ -170,7 +170,8 @@ class Loops(Case):
         port = free_port()
         (self.work / "link").symlink_to("s")
         serve = ["serve", "--socket", "s", "--listen", f"127.0.0.1:{port}"]
-        for url in ("unix:s", "unix:link", f"http://127.0.0.1:{port}", f"socks5://localhost:{port}"):
+        for url in ("unix:s", "unix:link", f"http://127.0.0.1:{port}",
+                    f"socks5://localhost:{port}"):
             self.assert_one_line_refusal(self.postern(*serve, "--upstream", url), "proxy itself")
         self.env["HTTPS_PROXY"] = f"http://127.0.0.1:{port}"
         self.assert_one_line_refusal(self.postern(*serve), "proxy itself; --upstream none")
@@ -227,7 +228,7 @@ class Upstreams(Case):
 
     def test_socket_in_a_policy_file_is_relative_to_it(self):
         self.outer()
-        path = self.put(self.outside / "p", json.dumps({"network": {"upstream": "unix:outer.sock"}}))
+        path = self.put(self.outside / "p", '{"network": {"upstream": "unix:outer.sock"}}')
         inner = Proxy(self, "-p", path, "-n", "no.test")
         self.assertIn("reloaded", inner.reload())
         self.assertIn("--deny-host no.test", inner.connect("no.test:443")[1])
