@@ -75,7 +75,8 @@ bool source_parse(struct source *source, const struct rule *key, const struct ru
         return false;
     source->provider = memory_copy_part(text, (size_t)(colon - text));
     source->origin = origin_of(source->provider);
-    source->optional = source->origin == ORIGIN_ENV && text[strlen(text) - 1] == '?';
+    source->optional =
+        source->origin == ORIGIN_ENV && strcmp(colon + strcspn(colon, "?"), "?") == 0;
     source->reference = source->origin == ORIGIN_FILE || source->origin == ORIGIN_MASKED_FILE
                             ? source_locate(key->directory, colon + 1)
                             : memory_copy_part(colon + 1, strlen(colon + 1) - source->optional);
@@ -97,8 +98,7 @@ void source_clear(struct source *source)
 
 static bool is_variable_name(const char *name)
 {
-    static const char letters[] =
-        "0123456789_ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+    static const char letters[] = "0123456789_ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
     size_t length = strspn(name, letters);
     return length && length <= NAME_LENGTH_MAX && !name[length] && (name[0] < '0' || name[0] > '9');
 }

@@ -24,7 +24,8 @@ static bool empty_directory(int fd)
     return found;
 }
 
-/* Left by runs whose launcher and broker were both killed. An empty one may be about to be locked. */
+/* Left by runs whose launcher and broker were both killed. An empty one may be about to be locked.
+ */
 static void remove_abandoned(const char *own)
 {
     AUTO_FREE char *parent = path_parent(own);
@@ -32,8 +33,8 @@ static void remove_abandoned(const char *own)
     for (const struct dirent *entry; directory && (entry = readdir(directory));) {
         if (strncmp(entry->d_name, KEYRING_DIRECTORY_PREFIX, strlen(KEYRING_DIRECTORY_PREFIX)) != 0)
             continue;
-        AUTO_FD int fd =
-            openat(dirfd(directory), entry->d_name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        AUTO_FD int fd = openat(dirfd(directory), entry->d_name,
+                                O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
         if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 && empty_directory(fd))
             unlinkat(dirfd(directory), entry->d_name, AT_REMOVEDIR);
     }

@@ -25,10 +25,12 @@ struct output {
     int done[2];
 };
 
-#define FOR_EACH(channel, output)                                                        \
-    for (struct channel *channel = (output) ? (output)->channels : NULL;                 \
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define FOR_EACH(channel, output)                                                              \
+    for (struct channel *channel = (output) ? (output)->channels : NULL;                       \
          (channel) && !(output)->bypassed && (channel) < (output)->channels + (output)->count; \
          (channel)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static bool is_same_file(int one, int other)
 {
@@ -111,8 +113,8 @@ struct output *output_open(const int *passed, size_t count, struct strings *term
         }
     }
     FOR_EACH(channel, output)
-        if (channel->pump.terminal)
-            strings_add(terminals, memory_copy(channel->terminal.name));
+    if (channel->pump.terminal)
+        strings_add(terminals, memory_copy(channel->terminal.name));
     return output;
 }
 
@@ -120,7 +122,7 @@ struct output *output_open(const int *passed, size_t count, struct strings *term
 void output_bypass(struct output *output)
 {
     FOR_EACH(channel, output)
-        scope_close(&channel->pump.sink);
+    scope_close(&channel->pump.sink);
     if (output)
         output->bypassed = true;
 }

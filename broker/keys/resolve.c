@@ -101,9 +101,9 @@ static bool check_variable(const struct entry *entry, struct failure *failure)
                         : strlen(entry->name) + entry->length + 2 > VARIABLE_SIZE_MAX
                             ? "is larger than 128 KiB"
                             : NULL;
-    return !fault || failure_set(failure,
-                                 "the value %s, so it cannot be a variable; use --key-mode %s=file",
-                                 fault, entry->name);
+    return !fault ||
+           failure_set(failure, "the value %s, so it cannot be a variable; use --key-mode %s=file",
+                       fault, entry->name);
 }
 
 static bool make_placeholder(struct entry *entry, struct failure *failure)

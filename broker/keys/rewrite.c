@@ -85,8 +85,8 @@ const char *rewrite_request(struct session *session, struct http_head *request)
 static void mask_head(const struct mask *mask, struct http_head *reply)
 {
     scope_replace(&reply->target, mask_text(mask, reply->target));
-    for (struct http_field *field = reply->fields; field && field < reply->fields + reply->field_count;
-         field++) {
+    for (struct http_field *field = reply->fields;
+         field && field < reply->fields + reply->field_count; field++) {
         scope_replace(&field->value, mask_text(mask, field->value));
         if (mask_finds(mask, field->name))
             scope_replace(&field->name, memory_copy("Postern-Masked"));
@@ -104,7 +104,8 @@ static bool undo_encoding(struct session *session, struct http_head *reply)
     static const char field[] = "Content-Encoding";
     if (http_field(reply, "Transfer-Encoding") && !field_is(reply, "Transfer-Encoding", "chunked"))
         return false;
-    if (!http_field(reply, field) || field_is(reply, field, "identity") || field_is(reply, field, ""))
+    if (!http_field(reply, field) || field_is(reply, field, "identity") ||
+        field_is(reply, field, ""))
         return true;
     if (field_is(reply, field, "gzip") || field_is(reply, field, "x-gzip") ||
         field_is(reply, field, "deflate"))

@@ -9,8 +9,10 @@ static const char BEGIN[] = "-----BEGIN CERTIFICATE-----";
 static const char END[] = "-----END CERTIFICATE-----";
 
 const char *const roots_variables[] = {
-    "SSL_CERT_FILE",       "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO",
-    "NODE_EXTRA_CA_CERTS", "AWS_CA_BUNDLE",  "CARGO_HTTP_CAINFO",  "PIP_CERT",
+    "SSL_CERT_FILE",       "CURL_CA_BUNDLE",
+    "REQUESTS_CA_BUNDLE",  "GIT_SSL_CAINFO",
+    "NODE_EXTRA_CA_CERTS", "AWS_CA_BUNDLE",
+    "CARGO_HTTP_CAINFO",   "PIP_CERT",
     "DENO_CERT",           NULL,
 };
 

@@ -36,9 +36,9 @@ static enum state refuse_message(struct session *session, enum http_event event)
     /* The client knows best what to do about a server that hung up. */
     if (begun || (event == HTTP_BAD_REPLY && session->server.side.ended))
         return BROKEN;
-    AUTO_FREE char *reason =
-        memory_format("keys are injected only into HTTP/1.x, and cannot read this %s: %s",
-                      event == HTTP_BAD_REPLY ? "reply" : "request", http_problem(session->exchange));
+    AUTO_FREE char *reason = memory_format(
+        "keys are injected only into HTTP/1.x, and cannot read this %s: %s",
+        event == HTTP_BAD_REPLY ? "reply" : "request", http_problem(session->exchange));
     return refuse(session, event == HTTP_BAD_REPLY ? 502 : 400, reason);
 }
 

@@ -1,5 +1,5 @@
-/* Where input and output are one terminal, the inner one replaces it outright: the outer one is made
- * raw, and echo, editing and job control happen inside.
+/* Where input and output are one terminal, the inner one replaces it outright: the outer one is
+ * made raw, and echo, editing and job control happen inside.
  *
  * Otherwise the run is part of a pipeline or a script, whose other members may want the keyboard.
  * The outer one then stays as it is, and stays the controlling terminal, except while a program
@@ -70,6 +70,23 @@ static void refresh_modes(struct terminal *terminal)
         copy_modes(terminal);
 }
 
+/* An end of file that was typed ahead would turn into a NUL with the change of mode. */
+static void take_whole_lines(struct terminal *terminal)
+{
+    struct pollfd watched = {terminal->outer, POLLIN, 0};
+    while (terminal->typed_size + 1 < sizeof terminal->typed && poll(&watched, 1, 0) > 0 &&
+           watched.revents == POLLIN) {
+        char *line = terminal->typed + terminal->typed_size;
+        size_t room = sizeof terminal->typed - terminal->typed_size - 1;
+        ssize_t size = read(terminal->outer, line, room);
+        if (size < 0)
+            return;
+        if (!size || (line[size - 1] != '\n' && (size_t)size < room))
+            line[size++] = (char)terminal->saved.c_cc[VEOF];
+        terminal->typed_size += (size_t)size;
+    }
+}
+
 static void seize(struct terminal *terminal)
 {
     if (tcgetattr(terminal->outer, &terminal->saved) != 0)
@@ -77,6 +94,8 @@ static void seize(struct terminal *terminal)
     if (!terminal->was_in_front)
         refresh_modes(terminal);
     terminal->was_in_front = true;
+    if (terminal->controlling && terminal->saved.c_lflag & ICANON)
+        take_whole_lines(terminal);
     struct termios modes = terminal->saved;
     if (terminal->controlling)
         cfmakeraw(&modes);

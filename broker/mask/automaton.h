@@ -22,12 +22,12 @@ struct mask_node {
 struct mask {
     struct mask_node *nodes;
     size_t node_count;
-    uint32_t first[256];     /* node 0's children */
-    uint8_t pairs[256][32];  /* a bit for each two bytes that may start a spelling */
-    bool may_start_encoded;  /* some spelling starts with a byte that URLs escape */
-    size_t longest;          /* spelling */
-    size_t breaks_max;       /* line break bytes in a row that a spelling may span */
-    struct strings markers;  /* by secret */
+    uint32_t first[256];    /* node 0's children */
+    uint8_t pairs[256][32]; /* a bit for each two bytes that may start a spelling */
+    bool may_start_encoded; /* some spelling starts with a byte that URLs escape */
+    size_t longest;         /* spelling */
+    size_t breaks_max;      /* line break bytes in a row that a spelling may span */
+    struct strings markers; /* by secret */
 };
 
 static inline bool mask_is_break(unsigned char byte)

@@ -44,7 +44,8 @@ static void add_json(struct mask *mask, const struct secret *secret, bool escape
     AUTO_FREE char *text = memory_new(2 * secret->length);
     size_t length = 0;
     for (size_t i = 0; i < secret->length; i++) {
-        const char *special = memchr(plain, secret->value[i], strlen(plain) - !escapes_slash);
+        const char *special =
+            memchr(plain, secret->value[i], sizeof plain - (escapes_slash ? 1 : 2));
         if (special)
             text[length++] = '\\';
         text[length++] = *(special ? &escaped[special - plain] : &secret->value[i]);
@@ -53,7 +54,8 @@ static void add_json(struct mask *mask, const struct secret *secret, bool escape
 }
 
 /* The value lies `gap` bytes into a group of three. The digits that depend on it alone are a
- * spelling; so are those with the ending that they have when nothing, or only a newline, follows. */
+ * spelling; so are those with the ending that they have when nothing, or only a newline, follows.
+ */
 static void add_base64(struct mask *mask, const struct secret *secret, size_t gap, bool newline)
 {
     size_t end = gap + secret->length;

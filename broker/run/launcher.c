@@ -198,7 +198,8 @@ static bool do_own_share(const struct launcher *launcher, const struct plan *pla
     return done;
 }
 
-/* The last output waits for its reader as the command would have: until the timeout, or a signal. */
+/* The last output waits for its reader as the command would have: until the timeout, or a signal.
+ */
 static bool await_output(struct launcher *launcher, bool timed_out)
 {
     struct pollfd watched[] = {{output_drain(launcher->output), POLLIN, 0},
@@ -224,6 +225,7 @@ static void finish_output(struct launcher *launcher, struct run_outcome *outcome
     /* A detached run's output has no reader before this. */
     if (outcome->started && !outcome->failure.message[0])
         note_execution(launcher);
+    launcher->asked_to_end &= outcome->status != 0;
     bool whole = await_output(launcher, outcome->status == STATUS_TIMED_OUT);
     int error = output_finish(launcher->output, !whole);
     if ((error || !whole) && !outcome->status) {

@@ -26,11 +26,13 @@ static const struct node *member(const struct node *object, const char *name)
 static void add(const struct loader *loader, enum rule_kind kind, struct position at,
                 const char *section, const char *name, const char *value)
 {
-    AUTO_FREE char *origin = memory_format("%s:%u:%u: %s", loader->name, at.line, at.column, section);
+    AUTO_FREE char *origin =
+        memory_format("%s:%u:%u: %s", loader->name, at.line, at.column, section);
     AUTO_FREE char *pair = memory_format("%s=%s", name, value);
-    options_add_rule(loader->options,
-                     (struct rule){
-                         .kind = kind, .source = origin, .value = pair, .directory = loader->directory});
+    options_add_rule(loader->options, (struct rule){.kind = kind,
+                                                    .source = origin,
+                                                    .value = pair,
+                                                    .directory = loader->directory});
 }
 
 static bool for_each(struct loader *loader, const struct node *list,
@@ -42,8 +44,8 @@ static bool for_each(struct loader *loader, const struct node *list,
     for (size_t i = 0; list && i < list->count; i++) {
         const struct node *node = &list->children[i];
         if (node->name && strchr(node->name, '='))
-            return document_fail(loader->document, node->name_at, "%s: a name cannot hold =",
-                                 list->name);
+            return document_fail(loader->document, node->name_at,
+                                 "%s: a name cannot hold =", list->name);
         if (!take(loader, node))
             return false;
     }
@@ -129,7 +131,8 @@ static bool add_variable(struct loader *loader, const struct node *entry)
         return true;
     if (strcmp(name, "AWS_SECRET_ACCESS_KEY") == 0 || strchr(name, '='))
         return document_fail(loader->document, entry->at,
-                             "credentials.envVars: mode \"mask\" cannot be enforced for %s: %s", name,
+                             "credentials.envVars: mode \"mask\" cannot be enforced for %s: %s",
+                             name,
                              strchr(name, '=') ? "that is no variable's name"
                                                : "postern does not sign requests again");
     AUTO_FREE char *source = memory_format("env:%s?", name);

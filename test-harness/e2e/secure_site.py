@@ -60,8 +60,10 @@ class SecureSite:
 
             def finish_request(self, request, address):
                 with contextlib.suppress(OSError):
-                    with context.wrap_socket(request, server_side=True) if secure else request as tls:
-                        Handler(tls, address, self)
+                    if secure:
+                        request = context.wrap_socket(request, server_side=True)
+                    with request:
+                        Handler(request, address, self)
 
         server = Server(("127.0.0.1", 0), Handler)
         self.port = server.server_address[1]

@@ -86,7 +86,8 @@ class Sources(KeyCase):
 
     def test_bad_definitions_repeat_no_value(self):
         for flags, cause in (
-                (("--key", VALUE), "NAME=SOURCE"), (("--key", f"KEY={VALUE}"), "KEY: expected env:"),
+                (("--key", VALUE), "NAME=SOURCE"),
+                (("--key", f"KEY={VALUE}"), "KEY: expected env:"),
                 (("--key", f"KEY=env:{VALUE}"), "not its value"),
                 (("--key", f"KEY={VALUE}:x"), "unknown provider"),
                 (("--key", "1=env:SOURCE"), "NAME=SOURCE"),
@@ -253,7 +254,8 @@ class Records(KeyCase):
         run = self.succeeds(self.shell(script, *FROM_ENV, "--detach")).stdout.strip()
         self.succeeds(self.postern("wait", run))
         lines = self.postern("output", run).stdout.split("\n")
-        self.assertEqual((lines[0], len(lines), lines[-1]), (f"out {MASKED}", 40002, f"err {MASKED}"))
+        self.assertEqual((lines[0], len(lines), lines[-1]),
+                         (f"out {MASKED}", 40002, f"err {MASKED}"))
         self.assertEqual(self.succeeds(self.postern("rerun", run)).stderr, f"err {MASKED}")
         self.assert_value_not_stored()
         del self.env["SOURCE"]

@@ -135,8 +135,15 @@ class Terminals(MaskingCase):
         self.assertEqual(self.expect("sk", "typed\r"), f"typed {MASKED}\r\n{MASKED}\r\nsk")
         self.ends(process, 0)
 
+    def test_input_typed_ahead(self):
+        os.write(self.master, b"one\rtwo\x04\x04")
+        self.expect("two")
+        self.ends(self.on_terminal(self.argv("cat > got")), 0)
+        self.assertEqual((self.work / "got").read_text(), "one\ntwo")
+
     def test_window_size_follows(self):
-        script = ("import os, signal; signal.pthread_sigmask(0, [signal.SIGWINCH]); print('ready')\n"
+        script = ("import os, signal\n"
+                  "signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGWINCH]); print('ready')\n"
                   "while os.get_terminal_size().lines != 40: signal.sigwait([signal.SIGWINCH])\n"
                   "print(*os.get_terminal_size())")
         self.put("size.py", script)

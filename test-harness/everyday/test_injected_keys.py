@@ -3,7 +3,7 @@
 import base64
 import subprocess
 
-from everyday import Everyday, script
+from everyday import Everyday, script, slow
 from harness import needs
 from secure_site import VALUE, SecureSite
 
@@ -66,10 +66,11 @@ class Clients(Everyday):
         self.need("node")
         self.asks_twice("node", "-e", NODE)
 
+    @slow
     def test_go(self):
         self.need("go")
         self.put("client.go", GO)
-        self.prepare("CGO_ENABLED=0 go build client.go")
+        self.prepare("CGO_ENABLED=0 GOPROXY=off go build -gcflags=all='-N -l' client.go")
         self.asks_twice("./client")
 
     def serve_git(self, handler):
@@ -94,4 +95,5 @@ class Clients(Everyday):
                              f"git commit -qm first; git push -q origin HEAD:main\n"
                              f"git clone -q {url} ../two; cmp file ../two/file"),
                      flags=self.site.flags())
-        self.assertEqual(self.git("-C", self.outside / "repository", "log", "--format=%s"), "first\n")
+        self.assertEqual(self.git("-C", self.outside / "repository", "log", "--format=%s"),
+                         "first\n")

@@ -101,8 +101,8 @@ static void base64_is_masked_at_every_alignment(void **state)
     expect(mask, "c2stVGVzdC85Zis4ZSA3ZCI2Yz8%2BNWI0YX5%2B", "[secret:A]");
     expect(mask, "c2stVGVzdC85Zis4\r\nZSA3ZCI2Yz8+NWI0YX5+Cg==\r\n", "[secret:A]\r\n");
     const char *before[] = {"one", "user", "user:"};
-    const char *expected[] = {"b25l[secret:A]ISEh", "dXNlcn[secret:A]iEhIQ==",
-                              "dXNlcjp[secret:A]hISE="};
+    const char *expected[] = {"b25l[secret:A]ISEh",
+                              "dXNlcn[secret:A]iEhIQ==", "dXNlcjp[secret:A]hISE="};
     for (size_t i = 0; i < COUNT_OF(before); i++) {
         AUTO_FREE char *plain = memory_format("%s%s!!!", before[i], VALUE);
         AUTO_FREE char *text = base64_encode(plain, strlen(plain));
