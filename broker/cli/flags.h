@@ -2,10 +2,20 @@
 #ifndef POSTERN_CLI_FLAGS_H
 #define POSTERN_CLI_FLAGS_H
 
+#include "broker/proxy/proxy.h"
 #include "broker/run/run.h"
 
+struct trace_flags {
+    const char *format;
+    const char *target;
+    struct strings ops;
+    struct strings paths;
+    bool observe;
+};
+
 struct flags {
-    unsigned groups; /* set before parsing */
+    unsigned groups;         /* set before parsing */
+    const char *const *only; /* likewise; if set, the only flags taken besides FLAGS_SERVE's */
     const char *subcommand;
     struct run_options run; /* its command is what follows the flags, and may be empty */
     const char *policy;
@@ -16,6 +26,9 @@ struct flags {
     const char *verify_key;
     const char *sign_key;
     const char *output;
+    struct trace_flags trace;
+    struct proxy_options serve;
+    const char *max_connections;
     uint64_t ttl_ms;
     bool allow_unsandboxed;
     bool detach;
@@ -28,8 +41,11 @@ struct flags {
 enum {
     FLAGS_LAUNCH = 1,   /* --detach, --handoff, --log, --quiet */
     FLAGS_MANIFEST = 2, /* --manifest, --verify-key */
-    FLAGS_PLAN = 4,     /* --output, --sign, --ttl */
+    FLAGS_PLAN = 4,     /* --sign, --ttl */
     FLAGS_REPORT = 8,   /* --json */
+    FLAGS_OUTPUT = 64,  /* --output */
+    FLAGS_TRACE = 128,  /* those of struct trace_flags */
+    FLAGS_SERVE = 1 << 10,
 };
 
 /* Borrows from argv, whose first entry is the subcommand's name. */

@@ -92,6 +92,8 @@ struct policy {
     const char *keys_directory;
     const char *strict_reason;
     bool has_wildcard_grant;
+    bool observed;
+    struct strings firm_paths;
 
     struct host_rules allowed_hosts;
     struct host_rules denied_hosts;

@@ -13,6 +13,7 @@ struct json_t;
 struct mask;
 struct role;
 struct run_options;
+struct trace_options;
 
 /* A file that rules came from, with the very bytes that were read. */
 struct source_file {
@@ -61,11 +62,13 @@ struct run_options {
     struct upstream_choice upstream;
     bool check_server_name;
     bool breaker;
+    bool breaker_declined; /* by a policy file; it matters to `serve`, where it is the default */
     struct breaker_limits breaker_limits;
     uint64_t timeout_ms;    /* 0 for none */
     const char *unconfined; /* why a person chose that nothing be enforced, or NULL */
 
     const char *log_path;
+    const struct trace_options *trace; /* or NULL; never stored, and no file can set it */
     struct source_file *sources;
     size_t source_count;
     struct role *roles; /* those that the file declares; none is in force until its rules are */
