@@ -14,6 +14,7 @@
 
 enum {
     PARTIAL_MS = 10000,
+    SETTLE_MS = 2000,
     GLANCE_MS = 2,
 };
 
@@ -105,8 +106,20 @@ static bool serve(void *context, const struct site *site, int client, int server
         !has_key_for(context, &session.site) || !is_allowed(context, site, &session.site))
         return false;
     site_host(&session.site, session.host);
+    struct injector *injector = context;
+    injector->sessions++;
     session_serve(&session);
+    injector->sessions--;
     return true;
+}
+
+void injector_settle(const struct interceptor *interceptor)
+{
+    const struct injector *injector = interceptor->context;
+    if (!injector)
+        return;
+    for (uint64_t start = clock_ms(); injector->sessions && clock_ms() - start < SETTLE_MS;)
+        poll(NULL, 0, GLANCE_MS);
 }
 
 struct interceptor injector_new(const struct keyring *keyring, struct judge *judge)
@@ -114,6 +127,6 @@ struct interceptor injector_new(const struct keyring *keyring, struct judge *jud
     if (!keyring || !keyring->authority)
         return (struct interceptor){0};
     struct injector *injector = memory_new(sizeof *injector);
-    *injector = (struct injector){keyring, judge, resolve_mask(keyring, true)};
+    *injector = (struct injector){keyring, judge, resolve_mask(keyring, true), 0};
     return (struct interceptor){injector, wants, serve};
 }

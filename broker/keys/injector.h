@@ -7,6 +7,8 @@
 
 /* For the broker, as long as it lives. Zeroed if nothing is injected. */
 struct interceptor injector_new(const struct keyring *keyring, struct judge *judge);
+/* Once the run's processes are gone: lets what they last sent go out, and be recorded. */
+void injector_settle(const struct interceptor *interceptor);
 /* Names each key in the log, with its provider and its mode. */
 void injector_record_keys(const struct keyring *keyring, struct judge *judge);
 

@@ -2,6 +2,8 @@
 #ifndef POSTERN_KEYS_SESSION_H
 #define POSTERN_KEYS_SESSION_H
 
+#include <stdatomic.h>
+
 #include "broker/egress/egress.h"
 #include "broker/egress/http.h"
 #include "broker/keys/parts.h"
@@ -13,6 +15,7 @@ struct injector {
     const struct keyring *keyring;
     struct judge *judge;
     struct mask *mask; /* of the injected keys */
+    atomic_uint sessions;
 };
 
 struct peer {

@@ -18,38 +18,9 @@ static bool has_keys(const struct run_options *options)
     return false;
 }
 
-bool options_have_key(const struct run_options *options, const char *name)
-{
-    for (size_t i = 0; i < options->rule_count; i++)
-        if (options->rules[i].kind == RULE_KEY && keyring_rule_names(&options->rules[i], name))
-            return true;
-    return false;
-}
-
 static void add_guard(void *options, struct rule guard)
 {
     options_add_rule(options, guard);
-}
-
-static bool is_selected(const struct rule *rule, char *const *names, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (keyring_rule_names(rule, names[i]))
-            return true;
-    return rule->kind != RULE_KEY && rule->kind != RULE_KEY_MODE;
-}
-
-void options_select_keys(struct run_options *options, char *const *names, size_t count)
-{
-    AUTO_FREE struct rule *rules = scope_take((void *)&options->rules);
-    size_t rule_count = options->rule_count;
-    options->rule_count = 0;
-    for (size_t i = 0; i < rule_count; i++) {
-        if (is_selected(&rules[i], names, count))
-            options_add_rule(options, rules[i]);
-        else if (rules[i].kind == RULE_KEY)
-            keyring_guard(&rules[i], rules, rule_count, add_guard, options);
-    }
 }
 
 /* NULL if it stays as it is. */

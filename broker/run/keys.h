@@ -4,10 +4,6 @@
 
 #include "broker/run/plan.h"
 
-bool options_have_key(const struct run_options *options, const char *name);
-/* Keeps only the keys that are named. The others' sources stay closed, and are never consulted. */
-void options_select_keys(struct run_options *options, char *const *names, size_t count);
-
 /* Masks every text in it, as options_text_to_json() writes them. Returns whether any changed. */
 bool options_mask_json(struct json_t *json, const struct mask *mask);
 
