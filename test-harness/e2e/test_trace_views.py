@@ -123,7 +123,7 @@ class Digest(Traced):
 
     def test_much_is_folded(self):
         digest = self.digest("mkdir many; for i in $(seq 40); do touch many/$i; done; : > stray")
-        self.assertIn("files written\n  ./many/  40 files\n  ./stray\n", digest)
+        self.assertIn("files written\n  ./stray\n  ./many/  40 files: 1, 10, 11, ...\n", digest)
         self.assertRegex(digest, r"\n +and 29 more: touch x2\d")
         self.assertLess(len(digest.splitlines()), 24)
 
@@ -174,6 +174,17 @@ class HostileNames(Traced):
 
     def test_depfile(self):
         self.assertIn(HOSTILE_SHOWN, self.output("trace.d"))
+
+
+class Secrets(Traced):
+    def test_no_format_shows_one(self):
+        secret = self.env["API_TOKEN"] = "value-of-the-token"
+        self.put(secret)
+        for name in ("trace.txt", "trace.json", "trace.html", "trace.d"):
+            result = self.trace(f"cp {secret} {secret}.2", "-o", self.outside / name)
+            text = (self.outside / name).read_text()
+            self.assertIn("holds a secret" if name == "trace.d" else "[secret:API_TOKEN]", text)
+            self.assertNotIn(secret, text + self.succeeds(result).stderr)
 
 
 @needs("make")
