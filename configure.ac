@@ -33,6 +33,7 @@ PKG_CHECK_MODULES([LLHTTP], [libllhttp >= 8.1], [LLHTTP_SOURCES=], [
 AM_CONDITIONAL([COMPILE_LLHTTP], [test -n "$LLHTTP_SOURCES"])
 dnl Only its headers are used here: manifests load the library when they need it.
 PKG_CHECK_MODULES([LIBCRYPTO], [libcrypto >= 3.0])
+PKG_CHECK_MODULES([ZLIB], [zlib])
 AC_SEARCH_LIBS([dlopen], [dl])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])

@@ -80,9 +80,10 @@ bool services_init(struct services *services, const struct plan *plan, struct ev
     services->files.stand_in = keyring_masks_files(plan->keys) ? keyring_stand_in : NULL;
     services->files.keys = plan->keys;
     pthread_mutex_init(&services->ipc_lock, NULL);
+    services->injector = injector_new(plan->keys, &services->judge);
     struct net_options net = {
         .upstreams = plan->upstreams,
-        .interceptor = injector_new(plan->keys, &services->judge),
+        .interceptor = services->injector,
         .checks_server_name = plan->options->check_server_name,
         .breaker = plan->options->breaker ? &plan->options->breaker_limits : NULL,
     };
@@ -107,6 +108,7 @@ void services_begin(struct services *services, const struct plan *plan)
 
 void services_finish(struct services *services)
 {
+    injector_settle(&services->injector);
     net_settle(services->net);
     services->judge.recording = false;
     if (services->judge.approvals)

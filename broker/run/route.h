@@ -13,6 +13,7 @@ struct services {
     struct judge judge;
     struct files files;
     struct net *net;
+    struct interceptor injector;
 
     /* Threads whose exec the channel has allowed, and whose trap is yet to come. */
     atomic_int announced[ANNOUNCED_MAX];
