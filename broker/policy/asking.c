@@ -47,8 +47,11 @@ bool asking_seal(struct policy *policy, struct failure *failure)
            outside_secure(policy, &policy->notify, &asking->notify, failure);
 }
 
+/* A run that only observes could rewrite a judge, which runs outside the sandbox. */
 const struct asking *policy_asking(const struct policy *policy)
 {
+    if (policy->observed)
+        return NULL;
     return policy->asking.person || policy->asking.judge ? &policy->asking : NULL;
 }
 

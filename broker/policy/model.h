@@ -93,7 +93,6 @@ struct policy {
     const char *strict_reason;
     bool has_wildcard_grant;
     bool observed;
-    struct strings firm_paths;
 
     struct host_rules allowed_hosts;
     struct host_rules denied_hosts;

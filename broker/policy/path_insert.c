@@ -227,6 +227,8 @@ static char *insert(struct insertion *insertion, const char *base, const char *l
     if (!real)
         return NULL;
     tree_insert(insertion->policy->paths, insertion->kind, real, pattern, insertion->text);
+    if (insertion->kind == PATH_DENY_WRITE && insertion->policy->observed)
+        tree_insert(insertion->policy->paths, PATH_FIRM, real, pattern, insertion->text);
     if (tree_kind_denies(insertion->kind) && !insertion->missing &&
         insertion->nesting < SYMLINKS_MAX) {
         insertion->nesting++;

@@ -67,7 +67,6 @@ void policy_free(struct policy *policy)
     strings_clear(&policy->write_roots);
     strings_clear(&policy->growing_roots);
     strings_clear(&policy->direct_roots);
-    strings_clear(&policy->firm_paths);
     strings_clear(&policy->abstract_sockets);
     strings_clear(&policy->variables);
     role_rules_clear(&policy->role);

@@ -179,10 +179,9 @@ struct verdict policy_decide(const struct policy *policy, const struct facts *fa
 
 /* ---- observe.c ---- */
 
-/* Before sealing: the run is to let denied things happen. That makes it strict. */
+/* Between the user's rules and postern's own: the run is to let denied things happen, which makes
+ * it strict. A rule against writing that is added after this is never overlooked. */
 void policy_observe(struct policy *policy);
-/* Before sealing: a denial to write this existing file is never overlooked. */
-void policy_hold_firm(struct policy *policy, const char *path);
 /* Whether a denial of `question` is to be recorded, and the thing done all the same. */
 bool policy_overlooks(const struct policy *policy, const struct question *question);
 

@@ -34,6 +34,7 @@ enum path_kind {
     PATH_DEVICES,
     PATH_HARMLESS_DEVICE,
     PATH_DOWNLOADS, /* a package manager's store, which --own-caches moves */
+    PATH_FIRM,      /* not writable even by a run that only observes */
     PATH_QUIET,     /* programs carry on when refused here */
     PATH_AMBIENT,   /* readable even to a role that reads only its territory */
     PATH_FOREIGN,   /* an exception within that */
@@ -48,6 +49,7 @@ enum path_kind {
     PATH_KINDS
 };
 
+_Static_assert(PATH_KINDS <= 32, "each kind needs a bit of an unsigned");
 #define PATH_BIT(kind) (1U << (kind))
 _Static_assert(PATH_KINDS <= 32, "a set of kinds is one unsigned");
 

@@ -47,7 +47,6 @@ static bool add_rules(struct plan *plan, const char *directory, struct failure *
     return true;
 }
 
-/* Against the run, even if that only observes. */
 static bool protect(struct plan *plan, const char *source, const char *path, const char *directory,
                     struct failure *failure)
 {
@@ -56,17 +55,14 @@ static bool protect(struct plan *plan, const char *source, const char *path, con
                         .value = path,
                         .directory = directory,
                         .literal = true};
-    policy_hold_firm(plan->policy, path);
     return policy_add(plan->policy, &rule, failure);
 }
 
-static bool load_trace(struct plan *plan, const char *log_copy, struct failure *failure)
+static bool load_trace(struct plan *plan, struct failure *failure)
 {
     const struct trace_options *trace = plan->options->trace;
     if (trace && trace->observe)
         policy_observe(plan->policy);
-    if (log_copy)
-        policy_hold_firm(plan->policy, log_copy);
     for (size_t i = 0; trace && i < trace->output_count; i++)
         if (trace->outputs[i].path &&
             !protect(plan, "the trace", trace->outputs[i].path, "/", failure))
@@ -117,7 +113,7 @@ static bool load_policy(struct plan *plan, const char *directory, struct failure
     policy_use_defaults(plan->policy, plan->options->defaults);
     struct persona_places own = {places->home, places->temporary, places->store,
                                  places->plain_caches};
-    if (!load_trace(plan, log_copy, failure) || !add_rules(plan, directory, failure) ||
+    if (!add_rules(plan, directory, failure) || !load_trace(plan, failure) ||
         !load_upstreams(plan, directory, failure) ||
         !persona_load(&plan->persona, &own, plan->policy, failure) ||
         !plan_load_keys(plan, failure) || !policy_seal(plan->policy, &layout, failure))
