@@ -210,6 +210,7 @@ class Case(unittest.TestCase):
     timeout = 60
     maxDiff = None
     build = root = variant = None  # from run.py
+    hosts = ()  # what is imitated: run.py's --host, then the variant's
 
     def setUp(self):
         self.home = self.root / "home"
@@ -231,10 +232,13 @@ class Case(unittest.TestCase):
         program, *options = PROBES[self.probe_kind]
         self.probe_argv = [self.helper(program), *options]
         self.postern_argv = [self.build / "postern"]
-        if host.startswith("abi"):
-            self.env["POSTERN_TEST_LANDLOCK_ABI"] = host[len("abi"):]
-        elif host:
-            self.imitate_host(host)
+        self.hosts += (host,) if host else ()
+        caps = [int(name[len("abi"):]) for name in self.hosts if name.startswith("abi")]
+        if caps:
+            self.env["POSTERN_TEST_LANDLOCK_ABI"] = str(min(caps))
+        for name in self.hosts:
+            if not name.startswith("abi"):
+                self.imitate_host(name)
 
     def helper(self, name):
         return self.build / "test-harness/probes" / name

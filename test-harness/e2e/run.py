@@ -48,11 +48,17 @@ def parse_arguments():
                         help="take the test_*.py files from here")
     parser.add_argument("-j", "--jobs", type=int, default=3, help="tests at a time")
     parser.add_argument("--once", action="store_true", help="run as the current user only")
+    parser.add_argument("--host", choices=harness.LIMITED_HOSTS, action="append", default=[],
+                        help="run every test as on this less capable machine; may be repeated")
+    parser.add_argument("--slowdown", type=int, default=1, metavar="N",
+                        help="wait N times as long before calling a test hung")
     parser.add_argument("-v", "--verbose", action="store_true", help="name passing tests too")
     parser.add_argument("patterns", nargs="*", metavar="NAME_PATTERN",
                         help="run the tests whose name contains one of these; * is a wildcard")
     arguments = parser.parse_args()
     arguments.build, arguments.suite = arguments.build.resolve(), arguments.suite.resolve()
+    if arguments.jobs < 1 or arguments.slowdown < 1:
+        parser.error("--jobs and --slowdown must be at least 1")
     for name in BUILT:
         if not (arguments.build / name).is_file():
             parser.error(f"{arguments.build / name} has not been built")
@@ -99,14 +105,16 @@ def remove_tree(top):
     shutil.rmtree(top)
 
 
-def run_case(case):
+def run_case(case, slowdown):
+    limit = case.timeout * slowdown
+
     def time_out(*_):
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
-        signal.alarm(CLEANUP_SECONDS)
-        raise AssertionError(f"still running after {case.timeout} s")
+        signal.alarm(CLEANUP_SECONDS * slowdown)
+        raise AssertionError(f"still running after {limit} s")
 
     signal.signal(signal.SIGALRM, time_out)
-    signal.alarm(case.timeout)
+    signal.alarm(limit)
     result = unittest.TestResult()
     case.run(result)
     signal.alarm(0)
@@ -117,13 +125,14 @@ def run_case(case):
     return ("skipped", result.skipped[0][1]) if result.skipped else ("passed", "")
 
 
-def work(job, build, root, report):
+def work(job, arguments, root, report):
     """The whole life of a test's process."""
     try:
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         root.mkdir()
-        job.case.build, job.case.root, job.case.variant = build, root, job.variant
-        verdict = run_case(job.case)
+        job.case.build, job.case.root, job.case.variant = arguments.build, root, job.variant
+        job.case.hosts = tuple(arguments.host)
+        verdict = run_case(job.case, arguments.slowdown)
         end_descendants()
         remove_tree(root)
         report.write_text(json.dumps(verdict))
@@ -144,7 +153,7 @@ def verdicts_of(jobs, arguments, scratch):
             report = scratch / f"{number}.json"
             pid = os.fork()
             if pid == 0:
-                work(job, arguments.build, scratch / str(number), report)
+                work(job, arguments, scratch / str(number), report)
             running[pid] = job, report, time.monotonic()
         pid, status = os.wait()
         if pid in running:
@@ -158,7 +167,8 @@ def run_as_this_user(arguments, scratch):
     jobs = list(discover(arguments.suite, arguments.patterns))
     if not jobs:
         sys.exit("no test matches")
-    print(f"== {len(jobs)} tests as uid {os.geteuid()}", flush=True)
+    where = "".join(f", {host}" for host in arguments.host)
+    print(f"== {len(jobs)} tests as uid {os.geteuid()}{where}", flush=True)
     totals, skips = collections.Counter(), collections.Counter()
     for job, verdict, explanation, seconds in verdicts_of(jobs, arguments, scratch):
         totals[verdict] += 1
@@ -187,12 +197,17 @@ def python_for_nobody():
     return None
 
 
-def copy_for_nobody(arguments, copy):
-    for name in BUILT:
-        (copy / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(arguments.build / name, copy / name)
+def copy_for_anyone(build, suite, copy):
+    """Makes `copy` a build directory that also holds this runner and the suite."""
+    built = [build / "postern", *build.glob("libpostern-*.so"),
+             *build.glob("test-harness/probes/*")]
+    for path in built:
+        if path.is_file() and os.access(path, os.X_OK):
+            target = copy / path.relative_to(build)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, target)
     shutil.copytree(HERE, copy / "runner")
-    shutil.copytree(arguments.suite, copy / "suite")
+    shutil.copytree(suite, copy / "suite")
     for path in copy.rglob("*"):
         path.chmod(0o755)
 
@@ -203,9 +218,11 @@ def run_as_nobody(arguments, scratch):
         print(f"skip the unprivileged run: cannot start python3 as uid {harness.NOBODY}")
         return collections.Counter(skipped=1)
     copy = scratch / "copy"
-    copy_for_nobody(arguments, copy)
+    copy_for_anyone(arguments.build, arguments.suite, copy)
     argv = [python, copy / "runner/run.py", "--build", copy, "--suite", copy / "suite",
-            "--jobs", arguments.jobs, *["--verbose"] * arguments.verbose, "--", *arguments.patterns]
+            "--jobs", arguments.jobs, "--slowdown", arguments.slowdown,
+            *(f"--host={host}" for host in arguments.host),
+            *["--verbose"] * arguments.verbose, "--", *arguments.patterns]
     totals = collections.Counter(failed=1)  # unless the run gets as far as its own totals
     with unprivileged(argv, stdout=subprocess.PIPE) as runner:
         for line in runner.stdout:
@@ -219,6 +236,7 @@ def run_as_nobody(arguments, scratch):
 
 def main():
     arguments = parse_arguments()
+    harness.PATIENCE *= arguments.slowdown  # before the tests import it
     os.umask(0o022)
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     # A shell's background job starts with signals ignored, which every command would inherit.
