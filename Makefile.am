@@ -1,9 +1,8 @@
 # One make for the whole tree. Each folder's local.am lists its own files.
 
-AM_CPPFLAGS = -D_GNU_SOURCE -DPKGLIBDIR='"$(pkglibdir)"' -I$(top_srcdir) \
-	$(LIBEVENT_CFLAGS) $(MSGPACK_CFLAGS) $(SECCOMP_CFLAGS) $(JANSSON_CFLAGS) $(IDN2_CFLAGS) \
-	$(LLHTTP_CFLAGS) $(CMOCKA_CFLAGS)
-	$(NETTLE_CFLAGS) $(CMOCKA_CFLAGS)
+LIBRARY_CFLAGS = $(LIBEVENT_CFLAGS) $(MSGPACK_CFLAGS) $(SECCOMP_CFLAGS) $(JANSSON_CFLAGS) \
+	$(IDN2_CFLAGS) $(LLHTTP_CFLAGS) $(NETTLE_CFLAGS) $(CMOCKA_CFLAGS)
+AM_CPPFLAGS = -D_GNU_SOURCE -DPKGLIBDIR='"$(pkglibdir)"' -I$(top_srcdir) $(LIBRARY_CFLAGS)
 PLAIN_CFLAGS = -std=gnu11 $(WARNING_CFLAGS) $(HARDENING_CFLAGS)
 AM_CFLAGS = $(PLAIN_CFLAGS) $(CHECKING_CFLAGS) -fPIE -pthread
 AM_LDFLAGS = $(HARDENING_LDFLAGS) -pie
@@ -22,4 +21,5 @@ EXTRA_DIST = README.md bootstrap docs .clang-format
 include common/local.am
 include preload/local.am
 include broker/local.am
+include systemd/local.am
 include test-harness/local.am

@@ -17,6 +17,7 @@ enum flag_kind {
     FLAG_SWITCH,
     FLAG_DURATION,
     FLAG_TEXT,
+    FLAG_LIST,
     FLAG_UPSTREAM,
 };
 
@@ -43,6 +44,12 @@ static const struct flag {
     {"--judge", 0, FLAG_RULE, RULE_JUDGE, 0},
     {"--notify", 0, FLAG_RULE, RULE_NOTIFY, 0},
     {"--env", 'e', FLAG_RULE, RULE_ENV, 0},
+    {"--key", 0, FLAG_RULE, RULE_KEY, 0},
+    {"--key-mode", 0, FLAG_RULE, RULE_KEY_MODE, 0},
+    {"--agent", 0, FLAG_RULE, RULE_AGENT, 0},
+    {"--expect-denied", 0, FLAG_RULE, RULE_EXPECT_DENIED, 0},
+    {"--role", 0, FLAG_TEXT, offsetof(struct flags, role), 0},
+    {"--handoff", 0, FLAG_TEXT, offsetof(struct flags, handoff), FLAGS_LAUNCH},
     {"--read-only", 0, FLAG_SWITCH, offsetof(struct flags, run.read_only), 0},
     {"--strict", 0, FLAG_SWITCH, offsetof(struct flags, run.strict), 0},
     {"--forward-reads", 0, FLAG_SWITCH, offsetof(struct flags, run.forward_reads), 0},
@@ -60,9 +67,22 @@ static const struct flag {
     {"--manifest", 0, FLAG_TEXT, offsetof(struct flags, manifest), FLAGS_MANIFEST},
     {"--verify-key", 0, FLAG_TEXT, offsetof(struct flags, verify_key), FLAGS_MANIFEST},
     {"--sign", 0, FLAG_TEXT, offsetof(struct flags, sign_key), FLAGS_PLAN},
-    {"--output", 'o', FLAG_TEXT, offsetof(struct flags, output), FLAGS_PLAN},
+    {"--output", 'o', FLAG_TEXT, offsetof(struct flags, output), FLAGS_OUTPUT},
+    {"--format", 0, FLAG_TEXT, offsetof(struct flags, trace.format), FLAGS_TRACE},
+    {"--target", 0, FLAG_TEXT, offsetof(struct flags, trace.target), FLAGS_TRACE},
+    {"--op", 0, FLAG_LIST, offsetof(struct flags, trace.ops), FLAGS_TRACE},
+    {"--path", 0, FLAG_LIST, offsetof(struct flags, trace.paths), FLAGS_TRACE},
+    {"--observe", 0, FLAG_SWITCH, offsetof(struct flags, trace.observe), FLAGS_TRACE},
     {"--allow-unsandboxed", 0, FLAG_SWITCH, offsetof(struct flags, allow_unsandboxed), 0},
     {"--detach", 0, FLAG_SWITCH, offsetof(struct flags, detach), FLAGS_LAUNCH},
+    {"--socket", 0, FLAG_TEXT, offsetof(struct flags, serve.socket_path), FLAGS_SERVE},
+    {"--group", 0, FLAG_TEXT, offsetof(struct flags, serve.group), FLAGS_SERVE},
+    {"--listen", 0, FLAG_TEXT, offsetof(struct flags, serve.listen), FLAGS_SERVE},
+    {"--no-breaker", 0, FLAG_SWITCH, offsetof(struct flags, serve.no_breaker), FLAGS_SERVE},
+    {"--max-connections", 0, FLAG_TEXT, offsetof(struct flags, max_connections), FLAGS_SERVE},
+    {"--request-timeout", 0, FLAG_DURATION, offsetof(struct flags, serve.limits.request_ms), FLAGS_SERVE},
+    {"--idle-timeout", 0, FLAG_DURATION, offsetof(struct flags, serve.limits.idle_ms), FLAGS_SERVE},
+    {"--drain-timeout", 0, FLAG_DURATION, offsetof(struct flags, serve.limits.drain_ms), FLAGS_SERVE},
     {"--json", 0, FLAG_SWITCH, offsetof(struct flags, json), FLAGS_REPORT},
 };
 
@@ -98,6 +118,10 @@ static bool apply(struct flags *flags, const struct flag *flag, const char *valu
         return (flag->kind == FLAG_DURATION && duration_parse(value, field)) ||
                failure_set(failure, "%s '%s': expected a duration such as 30s, 5m or 1h30m",
                            flag->name, value);
+    if (flag->kind == FLAG_LIST) {
+        strings_add(field, memory_copy(value));
+        return true;
+    }
     if (*(const char **)field)
         return failure_set(failure, "%s is given twice", flag->name);
     if (flag->kind == FLAG_UPSTREAM)
@@ -106,11 +130,19 @@ static bool apply(struct flags *flags, const struct flag *flag, const char *valu
     return value[0] || failure_set(failure, "%s '': the value is empty", flag->name);
 }
 
+static bool is_taken(const struct flags *flags, const struct flag *flag)
+{
+    const char *const *only = flags->only;
+    while (only && *only && strcmp(*only, flag->name) != 0)
+        only++;
+    return !(flag->group & ~flags->groups) && (!only || *only || flag->group == FLAGS_SERVE);
+}
+
 /* `attached` is a value in the same word, or NULL. `next` points at the following word. */
 static bool take_flag(struct flags *flags, const struct flag *flag, const char *attached,
                       char ***next, struct failure *failure)
 {
-    if (flag->group & ~flags->groups)
+    if (!is_taken(flags, flag))
         return failure_set(failure, "%s does not take %s", flags->subcommand, flag->name);
     if (flag->kind == FLAG_SWITCH) {
         *(bool *)((char *)flags + flag->detail) = true;
@@ -172,5 +204,7 @@ bool flags_parse(struct flags *flags, int argc, char **argv, struct failure *fai
 
 void flags_clear(struct flags *flags)
 {
+    strings_clear(&flags->trace.ops);
+    strings_clear(&flags->trace.paths);
     options_clear(&flags->run);
 }

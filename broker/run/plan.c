@@ -6,8 +6,12 @@
 
 #include "broker/egress/egress.h"
 #include "broker/files/files.h"
+#include "broker/keys/keyring.h"
+#include "broker/keys/output.h"
 #include "broker/run/canary.h"
+#include "broker/run/keys.h"
 #include "broker/run/state.h"
+#include "broker/trace/trace.h"
 #include "common/linux/abi.h"
 #include "common/path.h"
 #include "common/scope.h"
@@ -43,6 +47,33 @@ static bool add_rules(struct plan *plan, const char *directory, struct failure *
     return true;
 }
 
+/* Against the run, even if that only observes. */
+static bool protect(struct plan *plan, const char *source, const char *path, const char *directory,
+                    struct failure *failure)
+{
+    struct rule rule = {.kind = RULE_DENY_WRITE,
+                        .source = source,
+                        .value = path,
+                        .directory = directory,
+                        .literal = true};
+    policy_hold_firm(plan->policy, path);
+    return policy_add(plan->policy, &rule, failure);
+}
+
+static bool load_trace(struct plan *plan, const char *log_copy, struct failure *failure)
+{
+    const struct trace_options *trace = plan->options->trace;
+    if (trace && trace->observe)
+        policy_observe(plan->policy);
+    if (log_copy)
+        policy_hold_firm(plan->policy, log_copy);
+    for (size_t i = 0; trace && i < trace->output_count; i++)
+        if (trace->outputs[i].path &&
+            !protect(plan, "the trace", trace->outputs[i].path, "/", failure))
+            return false;
+    return true;
+}
+
 /* The broker connects there by path, so a run must not be able to change where that leads. */
 static bool load_upstreams(struct plan *plan, const char *directory, struct failure *failure)
 {
@@ -50,15 +81,9 @@ static bool load_upstreams(struct plan *plan, const char *directory, struct fail
     if (!(plan->upstreams = upstreams_new(&plan->options->upstream, failure)))
         return false;
     upstreams_list_sockets(plan->upstreams, &sockets);
-    for (size_t i = 0; i < sockets.count; i++) {
-        struct rule rule = {.kind = RULE_DENY_WRITE,
-                            .source = "the upstream's socket",
-                            .value = sockets.items[i],
-                            .directory = directory,
-                            .literal = true};
-        if (!policy_add(plan->policy, &rule, failure))
+    for (size_t i = 0; i < sockets.count; i++)
+        if (!protect(plan, "the upstream's socket", sockets.items[i], directory, failure))
             return false;
-    }
     return true;
 }
 
@@ -90,12 +115,18 @@ static bool load_policy(struct plan *plan, const char *directory, struct failure
     };
     plan->policy = policy_new(places->home);
     policy_use_defaults(plan->policy, plan->options->defaults);
-    if (!add_rules(plan, directory, failure) || !load_upstreams(plan, directory, failure) ||
-        !policy_seal(plan->policy, &layout, failure))
+    struct persona_places own = {places->home, places->temporary, places->store,
+                                 places->plain_caches};
+    if (!load_trace(plan, log_copy, failure) || !add_rules(plan, directory, failure) ||
+        !load_upstreams(plan, directory, failure) ||
+        !persona_load(&plan->persona, &own, plan->policy, failure) ||
+        !plan_load_keys(plan, failure) || !policy_seal(plan->policy, &layout, failure))
         return false;
     plan->reads = plan->options->strict || policy_strict_reason(plan->policy) ? READS_STRICT
-                  : plan->options->forward_reads                              ? READS_FORWARDED
+                  : plan->options->forward_reads || plan->options->trace      ? READS_FORWARDED
                                                                               : READS_IN_ADVANCE;
+    if (plan->reads == READS_IN_ADVANCE && keyring_masks_files(plan->keys))
+        plan->reads = READS_FORWARDED;
     return true;
 }
 
@@ -106,12 +137,23 @@ static bool open_record(struct plan *plan, struct failure *failure)
         .copy_path = plan->options->log_path,
         .home = plan->places.home,
         .workspace = plan->places.workspace,
-        .command = plan->options->command,
+        .command = plan->mask ? plan->masked_command.items : plan->options->command,
         .strict = plan->reads == READS_STRICT,
         .unconfined = plan->options->unconfined,
+        .role = plan->persona.role,
     };
     plan->record = record_open(&options, failure);
     return plan->record;
+}
+
+static bool choose_persona(struct plan *plan, struct failure *failure)
+{
+    const struct run_options *options = plan->options;
+    struct persona *persona = &plan->persona;
+    return options->unconfined ||
+           (persona_read(persona, options->rules, options->rule_count, failure) &&
+            (!persona_is_secluded(persona) ||
+             places_seclude(&plan->places, persona->role, failure)));
 }
 
 bool plan_load(struct plan *plan, struct failure *failure)
@@ -122,7 +164,7 @@ bool plan_load(struct plan *plan, struct failure *failure)
         return failure_set(failure, "cannot find the current directory: %s", strerror(errno));
     const char *start = directory ? directory : "/";
     return places_choose(&plan->places, options->workspace ? options->workspace : start, failure) &&
-           load_policy(plan, start, failure);
+           choose_persona(plan, failure) && load_policy(plan, start, failure);
 }
 
 bool plan_check(struct plan *plan, struct run_outcome *outcome)
@@ -133,12 +175,14 @@ bool plan_check(struct plan *plan, struct run_outcome *outcome)
                            strerror(errno));
     return check_machine(plan, outcome) &&
            inheritance_survey(&plan->inheritance, &outcome->failure) &&
-           plan_load(plan, &outcome->failure);
+           plan_open_output(plan, &outcome->failure) && plan_load(plan, &outcome->failure) &&
+           plan_resolve_keys(plan, &outcome->failure);
 }
 
 bool plan_prepare(struct plan *plan, struct failure *failure)
 {
-    if (!places_make(&plan->places, failure))
+    if (!places_make(&plan->places, failure) ||
+        !persona_make(&plan->persona, plan->policy, failure))
         return false;
     if (!plan->options->unconfined &&
         !(plan->backstop = backstop_new(plan->policy, &plan->support, plan->reads, failure)))
@@ -151,6 +195,8 @@ bool plan_prepare(struct plan *plan, struct failure *failure)
     if (!open_record(plan, failure))
         return false;
     environment_build(plan);
+    if (!plan_deliver_keys(plan, failure))
+        return false;
     struct desk_options desk = {plan->policy, plan->places.state, plan->options->hooks.say};
     return plan->options->unconfined || desk_open(&plan->desk, &desk, failure);
 }
@@ -168,6 +214,7 @@ static void remove_leftover(const char *path, const char *origin)
 void plan_clean_up(struct plan *plan, bool started)
 {
     leftovers_visit(plan->leftovers, remove_leftover);
+    keyring_remove_files(plan->keys);
     places_remove_temporary(&plan->places);
     if (started) {
         record_prune(plan->record);
@@ -186,11 +233,15 @@ void plan_free(struct plan *plan)
     desk_close(&plan->desk);
     if (plan->record)
         record_free(plan->record);
+    output_free(plan->output);
+    keyring_free(plan->keys);
+    strings_clear(&plan->masked_command);
     backstop_free(plan->backstop);
     scope_close(&plan->leftovers);
     policy_free(plan->policy);
     upstreams_free(plan->upstreams);
     places_free(&plan->places);
+    persona_clear(&plan->persona);
     inheritance_free(&plan->inheritance);
     strings_clear(&plan->environment);
 }
