@@ -1,16 +1,62 @@
-"""The hooks that imitate lesser machines: they take effect, and none of them weakens a run."""
+"""Lesser machines and other C libraries, and the hooks that imitate them."""
 
 import json
 import os
 import signal
+import sys
 
-from harness import Case, call, is_running, on_limited_hosts, variants
+from harness import Case, call, is_running, needs, on_limited_hosts, variants
 from servers import StreamServer
 
 CAP = "POSTERN_TEST_LANDLOCK_ABI"
 FLOOR = 2
 NO_NUMBERS = ("", "0", "-1", "none", "99999999999999999999", str(2**32 + 1))
 SYS_PIDFD_GETFD = 438
+
+DATAGRAM_SOURCES = """
+import socket
+server, *clients = (socket.socket(socket.AF_INET, socket.SOCK_DGRAM) for _ in range(3))
+for end in (server, *clients):
+    end.bind(("127.0.0.1", 0))
+for batch in (clients[:1], clients[1:], clients * 2):
+    for client in batch:
+        client.sendto(b"ping", server.getsockname())
+    sources = [server.recvfrom(10)[1] for _ in batch]
+    assert sources == [client.getsockname() for client in batch], sources
+"""
+
+# Sets every named field and leaves junk between them, first around a descriptor, then everywhere.
+PADDED_MESSAGES = r"""
+#define _GNU_SOURCE
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+static char byte;
+static struct iovec part = {&byte, 1};
+static union { struct cmsghdr head; char room[CMSG_SPACE(sizeof(int))]; } control;
+static struct mmsghdr one;
+static struct mmsghdr *fresh(int junk) {
+    struct msghdr *message = memset(&one, junk, sizeof one);
+    memset(&control, 0xff, sizeof control);
+    control.head.cmsg_len = CMSG_LEN(sizeof(int));
+    control.head.cmsg_level = SOL_SOCKET, control.head.cmsg_type = SCM_RIGHTS;
+    memset(CMSG_DATA(&control.head), 0, sizeof(int));
+    message->msg_name = NULL, message->msg_namelen = 0, message->msg_flags = 0;
+    message->msg_iov = &part, message->msg_iovlen = 1;
+    message->msg_control = &control, message->msg_controllen = sizeof control;
+    return &one;
+}
+int main(void) {
+    int ends[2];
+    socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends);
+    for (int junk = 0; junk <= 0xff; junk += 0xff) {
+        printf("%zd ", sendmsg(ends[0], &fresh(junk)->msg_hdr, 0));
+        printf("%zd ", recvmsg(ends[1], &fresh(junk)->msg_hdr, 0));
+        printf("%d ", sendmmsg(ends[0], fresh(junk), 1, 0));
+        printf("%d ", recvmmsg(ends[1], fresh(junk), 1, 0, NULL));
+    }
+}
+"""
 
 
 class Hooks(Case):
@@ -58,3 +104,16 @@ class Hooks(Case):
         if "docker" in self.hosts:
             with self.probe() as probe:
                 probe.fails("EPERM", *call(SYS_PIDFD_GETFD, -1, 0, 0))
+
+
+class Messages(Case):
+    @variants("dynamic", "dynamic+docker")
+    def test_datagrams_name_their_source(self):
+        self.succeeds_quietly(self.confined(sys.executable, "-c", DATAGRAM_SOURCES))
+
+    @needs("musl-gcc")
+    def test_padding_in_musl_headers(self):
+        self.put("padded.c", PADDED_MESSAGES)
+        self.succeeds(self.native("musl-gcc", "-o", "padded", "padded.c"))
+        for run in (self.native, self.confined):
+            self.assertEqual(run("./padded"), (0, "1 " * 8, ""))

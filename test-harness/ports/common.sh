@@ -40,7 +40,7 @@ private_apt() {
     require apt-get:apt
     mkdir -p "$work/apt/lists/partial" "$work/apt/archives/partial"
     # shellcheck disable=SC2016 # apt expands these
-    apt-get indextargets --format "$1"' $(REPO_URI) $(RELEASE) main' 'Origin: Debian' |
+    apt-get indextargets --format "$1"' $(REPO_URI) $(RELEASE) main' 'Label: Debian' |
         sort -u >"$work/apt/sources.list"
     [ -s "$work/apt/sources.list" ] || die "apt knows no Debian mirror; run apt-get update"
     cat >"$work/apt/config" <<END
