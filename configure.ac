@@ -17,6 +17,23 @@ AS_CASE([$host],
   [x86_64-*-linux*|aarch64-*-linux*], [],
   [AC_MSG_ERROR([postern runs on Linux, on x86-64 and arm64; this host is $host])])
 
+dnl The seccomp filter is made of the host's constants, so its generator is built for the host.
+AC_ARG_VAR([EMULATOR], [when cross-compiling, the command that runs the host's programs])
+AS_IF([test "$cross_compiling" = yes && test -z "$EMULATOR"], [
+  AC_CHECK_PROGS([EMULATOR], [qemu-$host_cpu qemu-$host_cpu-static])
+  AS_IF([test -z "$EMULATOR"],
+    [AC_MSG_ERROR([cross-compiling needs qemu-$host_cpu (on Debian, qemu-user), or set EMULATOR])])])
+
+AC_CHECK_HEADER([sys/queue.h], [],
+  [AC_MSG_ERROR([sys/queue.h is missing; on Alpine, install bsd-compat-headers])])
+AC_CHECK_DECLS([closefrom, renameat2, statx, strerrorname_np], [],
+  [LIBC_CPPFLAGS='-include $(top_srcdir)/common/linux/libc_gaps.h'], [[#define _GNU_SOURCE
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>]])
+AC_SUBST([LIBC_CPPFLAGS])
+
 PKG_CHECK_MODULES([LIBEVENT], [libevent_core >= 2.1 libevent_pthreads >= 2.1])
 PKG_CHECK_MODULES([MSGPACK], [msgpack-c], [], [PKG_CHECK_MODULES([MSGPACK], [msgpack])])
 PKG_CHECK_MODULES([SECCOMP], [libseccomp >= 2.5])

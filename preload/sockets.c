@@ -3,7 +3,11 @@
 #include "preload/preload.h"
 
 #include <fcntl.h>
+#include <netinet/in.h>
+#include <stddef.h>
+#include <string.h>
 #include <sys/socket.h>
+#include <sys/uio.h>
 
 enum {
     TYPE_MASK = 0xf
@@ -92,9 +96,33 @@ static long send_message(int fd, const struct msghdr *message, int flags)
     return call_cancellable(SYS_sendmsg, ARGUMENTS(fd, (long)message, flags, 0, 0, MARK_PROCEED));
 }
 
+/* In musl, the kernel's 64-bit sizes are 32 bits and padding, which its own functions clear. A call
+ * that the padding may have spoiled is left to libc. */
+static bool has_padding(const struct msghdr *message)
+{
+    uint64_t parts;
+    uint64_t control;
+    memcpy(&parts, (const char *)message + offsetof(struct msghdr, msg_iovlen), sizeof parts);
+    memcpy(&control, (const char *)message + offsetof(struct msghdr, msg_controllen),
+           sizeof control);
+    return (parts | control) > UINT32_MAX;
+}
+
+static bool any_has_padding(const struct mmsghdr *messages, unsigned count)
+{
+    for (unsigned i = 0; messages && i < count && i < UIO_MAXIOV; i++)
+        if (has_padding(&messages[i].msg_hdr))
+            return true;
+    return false;
+}
+
 HOOK(ssize_t, sendmsg, int fd, const struct msghdr *message, int flags)
 {
-    return result_of(send_message(fd, message, flags));
+    if (message && has_padding(message))
+        return NEXT(sendmsg)(fd, message, flags);
+    long result = send_message(fd, message, flags);
+    bool control_refused = result == -EINVAL && message && message->msg_controllen;
+    return control_refused ? NEXT(sendmsg)(fd, message, flags) : result_of(result);
 }
 
 /* sendto and recvfrom use all six registers, which leaves none for the mark. */
@@ -112,11 +140,14 @@ HOOK(ssize_t, sendto, int fd, const void *bytes, size_t size, int flags, const v
 
 HOOK(int, sendmmsg, int fd, void *messages, unsigned count, int flags)
 {
+    if (any_has_padding(messages, count))
+        return NEXT(sendmmsg)(fd, messages, count, flags);
     if (may_be_stand_in(fd))
         return (int)result_of(
             until_seen(SYS_sendmmsg, ARGUMENTS(fd, (long)messages, count, flags)));
-    return (int)result_of(call_cancellable(
-        SYS_sendmmsg, ARGUMENTS(fd, (long)messages, count, flags, 0, MARK_PROCEED)));
+    long result = call_cancellable(SYS_sendmmsg,
+                                   ARGUMENTS(fd, (long)messages, count, flags, 0, MARK_PROCEED));
+    return result == -EINVAL ? NEXT(sendmmsg)(fd, messages, count, flags) : (int)result_of(result);
 }
 
 /* The waiting is done here, where signals, timeouts and cancellation work as they do natively. */
@@ -135,16 +166,32 @@ static long receive_with_source(long number, int fd, int flags, const long raw[6
     }
 }
 
+/* A broker that may not copy the socket can supply the source, but not its size. */
+static long receive_from_stand_in(int fd, struct msghdr *message, int flags)
+{
+    sa_family_t family = AF_UNSPEC;
+    size_t family_size = message->msg_namelen < sizeof family ? 0 : sizeof family;
+    memcpy(message->msg_name, &family, family_size);
+    long result = receive_with_source(SYS_recvmsg, fd, flags,
+                                      ARGUMENTS(fd, (long)message, flags | MSG_DONTWAIT));
+    memcpy(&family, message->msg_name, family_size);
+    if (result >= 0 && !message->msg_namelen && (family == AF_INET || family == AF_INET6))
+        message->msg_namelen =
+            family == AF_INET ? sizeof(struct sockaddr_in) : sizeof(struct sockaddr_in6);
+    return result;
+}
+
 static long receive_message(int fd, struct msghdr *message, int flags)
 {
     if (message && message->msg_name && may_be_stand_in(fd))
-        return receive_with_source(SYS_recvmsg, fd, flags,
-                                   ARGUMENTS(fd, (long)message, flags | MSG_DONTWAIT));
+        return receive_from_stand_in(fd, message, flags);
     return call_cancellable(SYS_recvmsg, ARGUMENTS(fd, (long)message, flags, 0, 0, MARK_PROCEED));
 }
 
 HOOK(ssize_t, recvmsg, int fd, struct msghdr *message, int flags)
 {
+    if (message && has_padding(message))
+        return NEXT(recvmsg)(fd, message, flags);
     return result_of(receive_message(fd, message, flags));
 }
 
@@ -175,6 +222,8 @@ HOOK(ssize_t, __recvfrom_chk, int fd, void *bytes, size_t size, size_t room, int
 
 HOOK(int, recvmmsg, int fd, void *messages, unsigned count, int flags, void *timeout)
 {
+    if (any_has_padding(messages, count))
+        return NEXT(recvmmsg)(fd, messages, count, flags, timeout);
     if (!may_be_stand_in(fd))
         return (int)result_of(
             call_cancellable(SYS_recvmmsg, ARGUMENTS(fd, (long)messages, count, flags,

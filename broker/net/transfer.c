@@ -209,7 +209,8 @@ static struct answer suggest_source(struct net *net, const struct request *reque
     if (!stand_in)
         return answer_proceed();
     struct socket_address source = stand_in_next_source(stand_in, -1);
-    if (stand_in->arrival_count > 1 && !(flags_of(request) & MSG_PEEK))
+    int flags = flags_of(request);
+    if ((stand_in->arrival_count > 1 || (flags & MSG_DONTWAIT)) && !(flags & MSG_PEEK))
         stand_in_drop_arrival(stand_in);
     scope_unlock(&lock);
 

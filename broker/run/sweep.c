@@ -3,6 +3,7 @@
 
 #include <sys/wait.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "broker/caller/process.h"
 

@@ -30,6 +30,9 @@ struct search {
     void *found;
 };
 
+/* NOLINTNEXTLINE(readability-redundant-declaration): musl has no header for it */
+extern ElfW(Dyn) _DYNAMIC[];
+
 static struct object known[KNOWN_MAX];
 static _Atomic size_t known_count;
 

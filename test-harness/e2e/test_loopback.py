@@ -168,9 +168,10 @@ class Allowed(NetworkCase):
         with self.probe() as probe:
             probe.fails("EADDRINUSE", "listen", server.endpoint)
 
-    # Where the host refuses pidfd_getfd, a trapped socket is swapped: see docs/compatibility.md.
-    @variants(*(variant for variant in EVERY_HONEST if variant != "raw+docker"))
+    @variants(*EVERY_HONEST)
     def test_socket_options_survive_connect(self):
+        if "docker" in self.hosts and self.probe_kind != "dynamic":
+            self.skipTest("without pidfd_getfd a trapped socket is swapped: docs/compatibility.md")
         server = StreamServer()
         nodelay, on, size = (socket.IPPROTO_TCP, socket.TCP_NODELAY), b"\1\0\0\0", b"\4\0\0\0"
         with self.probe("-n", server.endpoint) as probe:

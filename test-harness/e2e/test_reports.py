@@ -6,7 +6,6 @@ import shlex
 import stat
 
 from harness import HONEST, Case, call, json_lines, variants
-from networks import CLONE_NEWUSER
 from servers import StreamServer
 
 DECISION_FIELDS = {"time", "run", "pid", "program", "op", "target", "verdict", "rule"}
@@ -92,7 +91,7 @@ class Events(Case):
             probe.does("connect", allowed.endpoint)
             probe.fails("EACCES", "connect", denied.endpoint)
             listening = probe.does("listen", "127.0.0.1:0").split()[1]
-            probe.fails("EPERM", *call("unshare", CLONE_NEWUSER))
+            probe.fails("EPERM", *call("chroot", "/"))
         events = self.events()
         decisions = [event for event in events if "op" in event]
         self.assertEqual([event for event in decisions if DECISION_FIELDS - event.keys()], [])
@@ -109,7 +108,7 @@ class Events(Case):
             ("write", str(self.outside / "file"), "deny"),
             ("connect", allowed.endpoint, "allow"), ("connect", denied.endpoint, "deny")])
         self.assertIn(("listen", listening, "allow"), seen)
-        self.assertEqual(seen[-1], ("call", "unshare", "deny"))
+        self.assertEqual(seen[-1], ("call", "chroot", "deny"))
 
     @variants(*HONEST)
     def test_allowed_reads_only_on_request(self):

@@ -65,8 +65,15 @@ static size_t heap_in_use(void)
 {
     if (__sanitizer_get_current_allocated_bytes)
         return __sanitizer_get_current_allocated_bytes();
+#ifdef __GLIBC__
     struct mallinfo2 heap = mallinfo2();
     return heap.uordblks + heap.hblkhd;
+#else
+    char sizes[128] = "";
+    FILE *file = fopen("/proc/self/statm", "re");
+    assert_true(file && fgets(sizes, sizeof sizes, file) && fclose(file) == 0);
+    return strtoul(sizes, NULL, 10) * (size_t)sysconf(_SC_PAGESIZE);
+#endif
 }
 
 static void add_round(struct showing *showing, size_t round, bool allowed)

@@ -98,8 +98,10 @@ static const int device_controls[] = {FIONREAD, FIONBIO, SIOCGIFINDEX, SIOCGIFNA
 static const struct {
     int domain, type, protocol;
 } sockets[] = {
-    {AF_INET, SOCK_STREAM, 0}, {AF_INET, SOCK_DGRAM, 0},  {AF_INET6, SOCK_STREAM, 0},
-    {AF_INET6, SOCK_DGRAM, 0}, {AF_UNIX, SOCK_STREAM, 0}, {AF_NETLINK, SOCK_RAW, NETLINK_ROUTE},
+    {AF_INET, SOCK_STREAM, 0},          {AF_INET, SOCK_DGRAM, 0},
+    {AF_INET6, SOCK_STREAM, 0},         {AF_INET6, SOCK_DGRAM, 0},
+    {AF_UNIX, SOCK_STREAM, 0},          {AF_NETLINK, SOCK_RAW, NETLINK_ROUTE},
+    {AF_INET, SOCK_DGRAM, IPPROTO_UDP}, {AF_INET6, SOCK_DGRAM, IPPROTO_UDP}, /* as musl asks */
 };
 
 enum {
