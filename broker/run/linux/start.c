@@ -103,7 +103,8 @@ static _Noreturn void exec_when_released(const struct plan *plan, int socket)
     char *const *command = plan->options->command;
     execvp(find_program(command[0], path) ? path : command[0], command);
     int error = errno;
-    _exit(write(socket, &error, sizeof error) < 0 ? STATUS_REFUSED : STATUS_CANNOT_RUN);
+    int status = error == ENOENT || error == ENOTDIR ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+    _exit(write(socket, &error, sizeof error) < 0 ? STATUS_REFUSED : status);
 }
 
 static int confine_child(const struct birth *birth, int *listener)
