@@ -40,13 +40,13 @@ static struct place_need *descend(struct lesson *lesson, const char *path,
         AUTO_FREE char *prefix = memory_copy_part(path, (size_t)(cursor - path));
         size_t known = lesson->places.count;
         struct place_need *child = table_get(&lesson->places, prefix);
+        if (!child)
+            return NULL;
         if (lesson->places.count > known)
             adopt(lesson, place, child);
+        programs_merge(&child->programs, programs);
+        child->downloads |= downloads;
         place = child;
-        if (place) {
-            programs_merge(&place->programs, programs);
-            place->downloads |= downloads;
-        }
     }
     return place;
 }

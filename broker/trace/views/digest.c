@@ -109,20 +109,22 @@ static void add_table(struct digest *digest, const char *heading, const struct t
 {
     __attribute__((cleanup(strings_clear))) struct strings names = {0};
     const struct target_total *rows[ROWS_MAX];
+    size_t count = 0;
     size_t width = 0;
     size_t next = 0;
-    for (; next < table->count && names.count < ROWS_MAX; next++) {
+    for (; next < table->count && count < ROWS_MAX; next++) {
         struct buffer name = {0};
-        if (needs_no_row(table, rows[names.count] = table->records[next]))
+        if (needs_no_row(table, table->records[next]))
             continue;
-        words_path(&name, rows[names.count]->name, digest->run);
+        rows[count] = table->records[next];
+        words_path(&name, rows[count++]->name, digest->run);
         if (text_width(name.bytes) > width && text_width(name.bytes) <= NAME_WIDTH)
             width = text_width(name.bytes);
         strings_add(&names, buffer_take(&name));
     }
-    if (names.count)
+    if (count)
         digest_add_heading(digest, heading);
-    for (size_t i = 0; i < names.count; i++)
+    for (size_t i = 0; i < count; i++)
         add_row(digest, rows[i], names.items[i], width, describe);
     if (next < table->count)
         buffer_format(&digest->text, "  and %zu more\n", table->count - next);
