@@ -67,11 +67,11 @@ class Text(Traced):
         self.assertEqual({op for op, _, _ in rows}, {"write", "exec"})
 
     def test_path_filters(self):
-        for name in ("a.c", "a.h", "src/b.c", "src/deep/c.h", self.outside / "d.c"):
+        for name in ("a.c", "a.h", "part/b.c", "part/deep/c.h", self.outside / "d.c"):
             self.put(name)
-        (self.work / "link").symlink_to("src")
-        script = f"cat a.c a.h src/b.c src/deep/c.h {self.outside}/d.c"
-        for globs, wanted in ((["*.c"], "a.c b.c d.c"), (["./*.c"], "a.c"), (["src"], "b.c c.h"),
+        (self.work / "link").symlink_to("part")
+        script = f"cat a.c a.h part/b.c part/deep/c.h {self.outside}/d.c"
+        for globs, wanted in ((["*.c"], "a.c b.c d.c"), (["./*.c"], "a.c"), (["part"], "b.c c.h"),
                               (["link/**/*.h"], "c.h"), (["~/project/a.?", "deep"], "a.c a.h c.h")):
             rows = self.rows(script, *(word for glob in globs for word in ("--path", glob)))
             self.assertEqual(" ".join(os.path.basename(row[2]) for row in rows), wanted, globs)
@@ -96,7 +96,7 @@ class Text(Traced):
         self.assertNotIn("\x1b", self.trace(": > out").stderr)
 
     def test_it_is_live(self):
-        argv = [*self.postern_argv, "trace", "--path", "out", "sh", "-c", ": > out; read line"]
+        argv = [*self.postern_argv, "trace", "--path", "./out", "sh", "-c", ": > out; read line"]
         process = self.start(argv, stdin=subprocess.PIPE, stderr=subprocess.PIPE)
         self.assertIn("./out", process.stderr.readline())
         process.communicate("\n")
@@ -174,6 +174,18 @@ class HostileNames(Traced):
 
     def test_depfile(self):
         self.assertIn(HOSTILE_SHOWN, self.output("trace.d"))
+
+
+class Calls(Traced):
+    def test_every_format_shows_them(self):
+        self.env["TABSIZE"] = "<\x1b"
+        for name, wanted in (("trace.txt", 'getenv("TABSIZE") = "<\\x1b"'),
+                             ("trace.json", '"call":"getenv(\\"TABSIZE\\") = \\"\\u003c\\\\x1b'),
+                             ("trace.html", '\n["getenv",[0,0,0,0,0,0,')):
+            result = self.postern("trace", "-o", self.outside / name, "--op", "call",
+                                  "--call", "char *getenv(const char *)", "ls", "-C")
+            self.assertIn(wanted, (self.outside / name).read_text())
+            self.assertRegex(result.stderr, r"\ncalls\n  getenv  \d+ calls in [\d.]+ [mun]?s \(ls")
 
 
 class Secrets(Traced):

@@ -21,7 +21,8 @@ class Page(Everyday):
         super().setUp()
         self.site, page = Site({"/page": b"text"}), self.outside / "trace.html"
         self.put(self.home / ".netrc")
-        self.succeeds(self.postern("trace", "-o", page, *self.site.flags_by_name, "--",
+        self.succeeds(self.postern("trace", "-o", page, *self.site.flags_by_name,
+                                   "--call", "char *getenv(const char *)", "--",
                                    *script(WORK), self.site.host, *HOSTILE))
         self.browser = Browser(self.start, self.root / "profile")
         self.addCleanup(self.browser.close)
@@ -32,7 +33,7 @@ class Page(Everyday):
 
     def test_it_shows_the_run_as_text(self):
         """One test, since a browser is slow to start."""
-        for check in (self.processes, self.hosts, self.search, self.long_list, self.one_process,
+        for check in (self.processes, self.tables, self.search, self.long_list, self.one_process,
                       self.nothing_else_happened):
             with self.subTest(check.__name__):
                 check()
@@ -46,9 +47,11 @@ class Page(Everyday):
         self.assertLess(starts[0], starts[-1])
         self.assertEqual(len(self.browser.texts(".bar.bad")), 1)
 
-    def hosts(self):
+    def tables(self):
         self.browser.click("#tabs button", "Hosts")
         self.assertIn(self.site.host, self.names())
+        self.browser.click("#tabs button", "Calls")
+        self.assertRegex(self.browser.texts("#rows .row")[0], r'\Agetenv[\d,]+.*getenv\("\w+"\) = ')
         self.browser.click("#tabs button", "Denied")
         self.assertRegex(str(self.browser.texts("#rows .row")), "~/.netrc1a credential store")
 
