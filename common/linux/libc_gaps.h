@@ -6,6 +6,8 @@
 #include "config.h"
 
 #include <errno.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -90,6 +92,35 @@ static inline const char *strerrorname_np(int error)
 #undef NAMED
     return (size_t)error < sizeof names / sizeof *names ? names[error] : NULL;
 }
+#endif
+
+#ifndef __GLIBC__
+/* musl keeps a leading "//", which no rule would match. */
+static inline char *realpath_from_one_slash(const char *path, char *room)
+{
+    char *real = realpath(path, room);
+    if (real && real[0] == '/' && real[1] == '/')
+        memmove(real, real + 1, strlen(real));
+    return real;
+}
+#define realpath(path, room) realpath_from_one_slash(path, room)
+
+/* musl does not hand a script without "#!" to the shell. */
+static inline int execvp_or_shell(const char *program, char *const *arguments)
+{
+    execvp(program, arguments);
+    if (errno != ENOEXEC || !strchr(program, '/') || !arguments[0])
+        return -1;
+    size_t count = 1;
+    while (arguments[count])
+        count++;
+    char *words[count + 2];
+    words[0] = "/bin/sh";
+    words[1] = (char *)program;
+    memcpy(words + 2, arguments + 1, count * sizeof *words);
+    return execv(words[0], words);
+}
+#define execvp(program, arguments) execvp_or_shell(program, arguments)
 #endif
 
 #endif

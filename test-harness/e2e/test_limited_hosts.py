@@ -117,3 +117,12 @@ class Messages(Case):
         self.succeeds(self.native("musl-gcc", "-o", "padded", "padded.c"))
         for run in (self.native, self.confined):
             self.assertEqual(run("./padded"), (0, "1 " * 8, ""))
+
+
+class Spellings(Case):
+    def test_two_leading_slashes(self):
+        key = self.put(self.home / ".ssh/id_ed25519")
+        denied, linked = (self.put(self.outside / name) for name in ("denied", "linked"))
+        (self.outside / "link").symlink_to(f"/{linked}")
+        self.hides([key, denied, linked], "--deny-read", f"/{denied}",
+                   "--deny-read", self.outside / "link", env={**self.env, "HOME": f"/{self.home}"})
