@@ -32,10 +32,9 @@ class Repositories(AskingCase):
 
     def test_a_work_tree_that_cannot_be_searched_is_not_taken_for_none(self):
         self.addCleanup(self.clone.chmod, 0o755)
-        result = self.shell(f"cd {self.hook.parent} && chmod 0 .. && echo > {self.hook.name}",
-                            *self.recording_judge(0))
-        self.clone.chmod(0o755)
-        self.assertIn(" protected;", result.stderr)
+        write = f"echo > {self.hook.name}"
+        self.shell(f"cd {self.hook.parent}; chmod 0 ..; {write}; chmod 755 ..; {write}",
+                   *self.recording_judge(0))
         self.assertEqual((self.hook.read_text(), self.judged()), ("original\n", [str(self.clone)]))
 
     def test_a_git_directory_of_another_name_cannot_be_redirected(self):
