@@ -74,9 +74,11 @@ static const char *obstacle(const struct approvals *approvals)
     return approvals->bytes >= BYTES_MAX ? "asked after too many other requests" : NULL;
 }
 
-static const struct policy *repository_around(struct approvals *approvals, const char *path)
+/* A directory may itself be a work tree. */
+static const struct policy *repository_around(struct approvals *approvals, const struct plea *plea)
 {
-    AUTO_FREE char *directory = path_parent(path);
+    AUTO_FREE char *directory =
+        plea->question->directory ? memory_copy(plea->target) : path_parent(plea->target);
     struct petition *note = ledger_find(approvals, SUBJECT_SURROUNDINGS, directory);
     if (!note)
         note = ledger_add(approvals, SUBJECT_SURROUNDINGS, directory);
@@ -96,7 +98,7 @@ static struct petition *enter(struct approvals *approvals, const struct plea *pl
     if (petition->op == OP_EXEC)
         petition->target = ledger_keep(approvals, memory_copy(plea->target));
     if (petition->op == OP_WRITE)
-        petition->repository = repository_around(approvals, plea->target);
+        petition->repository = repository_around(approvals, plea);
     return petition;
 }
 

@@ -15,7 +15,6 @@
 
 enum {
     JUDGE_MS = 6000,
-    AT_ONCE_MAX = 16, /* of judges, and of notifiers */
     WANTS_SHOWN = 400,
 };
 
@@ -127,9 +126,21 @@ static void start_judge(struct desk *desk, struct ticket *ticket)
              memory_format("asked, but --judge could not be started: %s", strerror(error)));
 }
 
-static void start_notifier(const struct desk *desk, struct ticket *ticket)
+static pid_t *find_notifier(struct desk *desk, pid_t pid)
 {
+    for (size_t i = 0; i < COUNT_OF(desk->notifiers); i++)
+        if (desk->notifiers[i] == pid)
+            return &desk->notifiers[i];
+    return NULL;
+}
+
+static void start_notifier(struct desk *desk, struct ticket *ticket)
+{
+    pid_t *place = find_notifier(desk, 0);
+    if (!place)
+        return;
     int error = errand_start(desk, ticket, desk->asking->notify);
+    *place = ticket->errand.pid;
     ticket->notified = true;
     if (error)
         desk_say(desk, "--notify could not be started: %s", strerror(error));
@@ -152,16 +163,15 @@ static void end_overdue(struct desk *desk)
 
 static void start_errands(struct desk *desk)
 {
-    unsigned running[STAGE_PERSON + 1] = {0};
+    unsigned judges = 0;
     for (const struct ticket *ticket = TAILQ_FIRST(&desk->tickets); ticket;
          ticket = TAILQ_NEXT(ticket, others))
-        running[ticket->stage] += ticket->errand.pid != 0;
+        judges += ticket->stage == STAGE_JUDGE;
     for (struct ticket *next, *ticket = TAILQ_FIRST(&desk->tickets); ticket; ticket = next) {
         next = TAILQ_NEXT(ticket, others);
-        if (ticket->stage == STAGE_QUEUED && running[STAGE_JUDGE]++ < AT_ONCE_MAX)
+        if (ticket->stage == STAGE_QUEUED && judges++ < AT_ONCE_MAX)
             start_judge(desk, ticket);
-        else if (ticket->stage == STAGE_PERSON && desk->asking->notify && !ticket->notified &&
-                 running[STAGE_PERSON]++ < AT_ONCE_MAX)
+        else if (ticket->stage == STAGE_PERSON && desk->asking->notify && !ticket->notified)
             start_notifier(desk, ticket);
     }
 }
@@ -197,6 +207,9 @@ static void on_children(evutil_socket_t fd, short what, void *argument)
         continue;
     int status;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+        pid_t *place = find_notifier(desk, pid);
+        if (place)
+            *place = 0;
         struct ticket *ticket = TAILQ_FIRST(&desk->tickets);
         while (ticket && ticket->errand.pid != pid)
             ticket = TAILQ_NEXT(ticket, others);

@@ -7,6 +7,10 @@
 #include "broker/approvals/approvals.h"
 #include "broker/approvals/lines.h"
 
+enum {
+    AT_ONCE_MAX = 16 /* of judges, and of notifiers */
+};
+
 enum stage {
     STAGE_QUEUED, /* for the judge */
     STAGE_JUDGE,
@@ -37,6 +41,7 @@ struct desk {
     struct event *alarm;
     struct lines *broker;
     TAILQ_HEAD(tickets, ticket) tickets;
+    pid_t notifiers[AT_ONCE_MAX]; /* they may outlive their tickets; 0 for a free place */
     int voice;
     char *run; /* once its counter is open */
 };

@@ -1,8 +1,10 @@
 #include "broker/policy/asking.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "broker/policy/model.h"
+#include "common/path.h"
 #include "common/scope.h"
 
 enum {
@@ -91,11 +93,28 @@ struct verdict policy_decide_approved(const struct policy *policy, const struct 
     return policy_decide(&widened, NULL, question);
 }
 
+/* Not only the nearest, which the run may have made. It may also have closed a directory. */
+static void note_work_trees(struct policy *repository, const char *start)
+{
+    AUTO_FREE char *directory = memory_copy(start);
+    for (;; scope_replace(&directory, path_parent(directory))) {
+        AUTO_FREE char *dot_git = path_join(directory, ".git");
+        struct stat status;
+        if (lstat(dot_git, &status) == 0)
+            strings_add(&repository->write_roots, memory_copy(directory));
+        else
+            policy_note_obstacle(repository, directory, errno);
+        if (strcmp(directory, "/") == 0)
+            return;
+    }
+}
+
 struct policy *policy_of_repository(const struct policy *policy, const char *directory,
                                     const char *configuration_home)
 {
     struct policy *repository = policy_new(policy->home);
-    strings_add(&repository->write_roots, memory_copy(directory));
+    repository->role.has_agent = policy->role.name || policy->role.has_agent;
+    note_work_trees(repository, directory);
     repository_add(repository, &(struct layout){.home = policy->home,
                                                 .configuration_home = configuration_home,
                                                 .workspace = "/",
@@ -106,6 +125,17 @@ struct policy *policy_of_repository(const struct policy *policy, const char *dir
         return repository;
     policy_free(repository);
     return NULL;
+}
+
+/* The run's own policy sees to those that are called .git, and knows which of them the run made. */
+static const char *git_directory_rule(const struct path_match *match,
+                                      const struct question *question)
+{
+    if (strstr(question->path, "/.git/"))
+        return NULL;
+    return match->rule[PATH_GIT_CODE]           ? match->rule[PATH_GIT_CODE]
+           : question->change == CHANGE_SYMLINK ? match->rule[PATH_GIT_WAY]
+                                                : NULL;
 }
 
 struct verdict policy_repository_objection(const struct policy *repository,
@@ -122,5 +152,7 @@ struct verdict policy_repository_objection(const struct policy *repository,
                        : question->change == CHANGE_SYMLINK   ? match.way
                        : question->change == CHANGE_DIRECTORY ? match.fixed_way
                                                               : NULL;
+    if (!rule)
+        rule = git_directory_rule(&match, question);
     return rule ? verdict_deny(rule, "--allow-write") : verdict_allow("");
 }

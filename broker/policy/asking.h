@@ -38,7 +38,8 @@ struct verdict policy_decide_approved(const struct policy *policy, const struct 
 /* ---- A policy protects the repositories that its writable roots lie in. An approved path may
  * lie in another. ---- */
 
-/* Looks at the file system. NULL if `directory` is in no repository. */
+/* Looks at the file system. It covers each repository that `directory` is or lies in; NULL if
+ * there is none. */
 struct policy *policy_of_repository(const struct policy *policy, const char *directory,
                                     const char *configuration_home);
 /* What that policy, which may be NULL, says against a write. */

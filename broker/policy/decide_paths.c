@@ -216,6 +216,12 @@ static bool is_in_agent_home(const struct path_match *match)
     return match->rule[PATH_AGENT] && !reaches(match, PATH_ROOT, PATH_AGENT);
 }
 
+/* A credential store that is opened for reading is still not to be written. */
+static bool takes_approval(const struct path_match *match)
+{
+    return !match->rule[PATH_SYSTEM] && !match->rule[PATH_SECRET] && !is_in_agent_home(match);
+}
+
 static struct verdict write_objection(const struct policy *policy, const struct path_match *match,
                                       enum change change)
 {
@@ -290,7 +296,7 @@ static struct verdict write_grant(const struct path_match *match, const struct f
 
     struct verdict verdict = verdict_deny("outside the writable roots", "--allow-write");
     verdict.ungranted = true;
-    verdict.approvable = !match->rule[PATH_SYSTEM] && !is_in_agent_home(match);
+    verdict.approvable = takes_approval(match);
     if (match->rule[PATH_DOWNLOADS]) {
         verdict.allow_flag = "--own-caches";
         verdict.flag_takes_target = false;
@@ -315,7 +321,7 @@ struct verdict paths_decide_write(const struct policy *policy, const struct fact
     struct path_match match;
     tree_match(policy->paths, question->path, &(struct tree_exemption){run_made_it, facts}, &match);
     /* The weakest of grants: it lifts no protection, and reaches into no kernel interface. */
-    if (!match.rule[PATH_WRITABLE] && !is_in_agent_home(&match))
+    if (!match.rule[PATH_WRITABLE] && takes_approval(&match))
         match.rule[PATH_WRITABLE] = question->approval;
     struct verdict verdict = write_objection(policy, &match, question->change);
     if (verdict.allowed)

@@ -12,6 +12,7 @@
 #define AUTO_STRINGS __attribute__((cleanup(strings_clear)))
 
 static const char SEPARATORS[] = " \t\n;&|()<>`";
+static const char NAME[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
 static const char PLAIN[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
                             "0123456789%+,-./:@_";
 
@@ -129,22 +130,46 @@ static void protect_if_file(const struct scan *scan, const char *path)
         protect(scan, path);
 }
 
-static void protect_word(const struct scan *scan, const char *word)
+/* Where the shell would look first, too: an approval could put a file there. */
+static void protect_program(const struct scan *scan, const char *name)
 {
-    static const char *const homes[] = {"~/", "$HOME/", "${HOME}/"};
-    for (size_t i = 0; i < COUNT_OF(homes); i++) {
-        if (strncmp(word, homes[i], strlen(homes[i])) == 0) {
-            AUTO_FREE char *path = path_join(scan->policy->home, word + strlen(homes[i]));
-            protect_if_file(scan, path);
-        }
-    }
-    if (word[0] == '/')
-        protect_if_file(scan, word);
-    for (size_t i = 0; i < scan->search.count && !strchr(word, '/'); i++) {
-        AUTO_FREE char *path = path_join(scan->search.items[i], word);
-        if (is_file(path))
+    bool found = false;
+    for (size_t i = scan->search.count; i-- > 0;) {
+        AUTO_FREE char *path = path_join(scan->search.items[i], name);
+        found |= is_file(path);
+        if (is_file(path) || (found && access(path, F_OK) != 0))
             protect(scan, path);
     }
+}
+
+static void protect_word(const struct scan *scan, const char *word)
+{
+    if (!strchr(word, '/')) {
+        protect_program(scan, word);
+        return;
+    }
+    /* One that is still relative is taken from /. */
+    AUTO_FREE char *path = strncmp(word, "~/", 2) == 0 ? path_join(scan->policy->home, word + 2)
+                           : word[0] == '/'            ? memory_copy(word)
+                                                       : path_join("/", word);
+    protect_if_file(scan, path);
+}
+
+/* With each $NAME and ${NAME} that is set replaced by its value. */
+static char *with_variables(const char *word)
+{
+    char *text = memory_copy("");
+    while (*word) {
+        bool braced = strncmp(word, "${", 2) == 0;
+        size_t length = *word == '$' ? strspn(word + 1 + braced, NAME) : 0;
+        AUTO_FREE char *name = memory_copy_part(word + 1 + braced, length);
+        const char *value = length && (!braced || word[2 + length] == '}') ? getenv(name) : NULL;
+        size_t size = value ? length + (braced ? 3 : 1) : 1 + strcspn(word + 1, "$");
+        scope_replace(&text, value ? memory_format("%s%s", text, value)
+                                   : memory_format("%s%.*s", text, (int)size, word));
+        word += size;
+    }
+    return text;
 }
 
 /* Quotes may hold another command, as after `sh -c`, and a path may follow `--file=`. */
@@ -222,8 +247,11 @@ static char *scan_line(const struct scan *scan, struct failure *failure)
         AUTO_FREE char *path = relative_path(scan, word);
         AUTO_FREE char *spelled =
             path ? quoted(path) : memory_copy_part(start + gap, (size_t)(cursor - start - gap));
+        AUTO_FREE char *expanded = with_variables(word);
         if (word[0])
             protect_pieces(scan, path ? path : word);
+        if (expanded[0] && strcmp(expanded, word) != 0)
+            protect_pieces(scan, expanded);
         scope_replace(&line, memory_format("%s%.*s%s", line, gap, start, spelled));
     }
     return scope_take((void *)&line);
@@ -243,6 +271,7 @@ bool outside_secure(struct policy *policy, const struct outside_command *command
         .rule = policy_keep(
             policy, memory_format("named by %s, which runs outside the sandbox", command->source)),
     };
+    protect(&scan, "/bin/sh");
     const char *search = getenv("PATH");
     keep_unchangeable(policy, search ? search : "", &scan.search);
     char *spelled = scan_line(&scan, failure);

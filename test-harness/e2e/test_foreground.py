@@ -141,6 +141,17 @@ class Network(Session, NetworkCase):
         policy = self.put("policy.json", '{"network": {"allowedDomains": ["localhost"]}}')
         self.launch_is_refused("allowedDomains", "-p", policy)
 
+    def test_blocked_refuses_whatever_could_approve_a_host(self):
+        self.publish(self.enabled(networkPolicy="blocked"))
+        for flags in (["--ask"], ["--judge", "true"]):
+            self.launch_is_refused(f"{flags[0]} .* blocks the network", *flags)
+        for key, value in (("ask", True), ("judge", "true")):
+            policy = self.put("policy.json", json.dumps({"approvals": {key: value}}))
+            self.launch_is_refused(f"approvals.{key} .* blocks the network", "-p", policy)
+        server = StreamServer()
+        with self.probe("--ask-exec", "git push") as probe:
+            probe.fails("EACCES", "connect", server.endpoint)
+
 
 class Publishing(Session):
     def test_file_as_an_editor_saves_it(self):
