@@ -1,0 +1,34 @@
+#include "broker/cli/check_profile.h"
+
+#include <jansson.h>
+#include <string.h>
+
+#include "broker/cli/assemble.h"
+#include "broker/cli/cli.h"
+#include "broker/record/text.h"
+#include "broker/run/seatbelt.h"
+#include "common/scope.h"
+
+static void print_json(const char *profile, const struct failure *failure)
+{
+    AUTO_FREE char *reason = profile ? NULL : text_printable(failure->message);
+    json_auto_t *report =
+        json_pack("{sb ss* ss*}", "ok", profile != NULL, "profile", profile, "reason", reason);
+    json_dumpf(report, stdout, JSON_ENSURE_ASCII);
+    printf("\n");
+}
+
+int check_profile(struct flags *flags)
+{
+    struct failure failure;
+    if (strcmp(flags->profile, "seatbelt") != 0)
+        return cli_refuse("--profile '%s': the only profile is seatbelt", flags->profile);
+    AUTO_FREE char *profile =
+        assemble_options(flags, &failure) ? seatbelt_preview(&flags->run, &failure) : NULL;
+    if (flags->json)
+        print_json(profile, &failure);
+    else if (profile)
+        (void)fputs(profile, stdout);
+    int status = cli_finish(0);
+    return profile ? status : cli_refuse("%s", failure.message);
+}
