@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "broker/cli/assemble.h"
+#include "broker/cli/check_profile.h"
 #include "broker/cli/check_roles.h"
 #include "broker/cli/cli.h"
 #include "broker/egress/egress.h"
@@ -203,7 +204,7 @@ static void print_json(const struct findings *findings)
 static int check_main(int argc, char **argv)
 {
     __attribute__((cleanup(flags_clear))) struct flags flags = {
-        .groups = FLAGS_LAUNCH | FLAGS_MANIFEST | FLAGS_REPORT};
+        .groups = FLAGS_LAUNCH | FLAGS_MANIFEST | FLAGS_REPORT | FLAGS_PROFILE};
     __attribute__((cleanup(findings_clear))) struct findings findings = {0};
     if (!flags_parse(&flags, argc, argv, &findings.failure))
         return cli_refuse("%s", findings.failure.message);
@@ -212,6 +213,8 @@ static int check_main(int argc, char **argv)
     if (flags.run.command[0])
         return cli_refuse("unexpected argument '%s'; to check a file, write postern check -p FILE",
                           flags.run.command[0]);
+    if (flags.profile)
+        return check_profile(&flags);
 
     findings.ok = examine(&flags, &findings);
     (flags.json ? print_json : print_text)(&findings);
@@ -222,13 +225,16 @@ static int check_main(int argc, char **argv)
 const struct subcommand cli_check = {
     .name = "check",
     .purpose = "show the policy that a run would get, and whether it can be enforced",
-    .help = "usage: postern check [-p FILE] [--json] [run's options]\n"
+    .help = "usage: postern check [-p FILE] [--json] [--profile seatbelt] [run's options]\n"
             "\n"
             "Prints the workspace, each rule with its origin, the built-in defaults, and whether\n"
             "a run would be strict; also the file's roles, and where they overlap. Then it\n"
             "tries this machine, as postern doctor does.\n"
             "Exits 0 if the policy can be enforced here. Otherwise it exits 125, with the reason\n"
             "as the last line on standard error.\n"
+            "\n"
+            "--profile seatbelt prints instead the profile that would confine the run on macOS,\n"
+            "or names what cannot be enforced there. It works on any platform.\n"
             "\n"
             "examples:\n"
             "  postern check\n"

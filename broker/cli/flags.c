@@ -84,6 +84,7 @@ static const struct flag {
     {"--request-timeout", 0, FLAG_DURATION, offsetof(struct flags, serve.limits.request_ms), FLAGS_SERVE},
     {"--idle-timeout", 0, FLAG_DURATION, offsetof(struct flags, serve.limits.idle_ms), FLAGS_SERVE},
     {"--drain-timeout", 0, FLAG_DURATION, offsetof(struct flags, serve.limits.drain_ms), FLAGS_SERVE},
+    {"--profile", 0, FLAG_TEXT, offsetof(struct flags, profile), FLAGS_PROFILE},
     {"--json", 0, FLAG_SWITCH, offsetof(struct flags, json), FLAGS_REPORT},
 };
 

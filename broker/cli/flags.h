@@ -27,6 +27,7 @@ struct flags {
     const char *verify_key;
     const char *sign_key;
     const char *output;
+    const char *profile;
     struct trace_flags trace;
     struct proxy_options serve;
     const char *max_connections;
@@ -47,6 +48,7 @@ enum {
     FLAGS_OUTPUT = 64,  /* --output */
     FLAGS_TRACE = 128,  /* those of struct trace_flags */
     FLAGS_SERVE = 1 << 10,
+    FLAGS_PROFILE = 1 << 11, /* --profile */
 };
 
 /* Borrows from argv, whose first entry is the subcommand's name. */

@@ -202,6 +202,48 @@ void tree_names_in(const struct tree *tree, const char *path, struct strings *na
         strings_add(names, memory_copy(tree->literals.nodes[i]->name));
 }
 
+struct tour {
+    tree_visitor *visit;
+    void *context;
+    struct tree_step *steps;
+    size_t capacity;
+};
+
+static void tour_node(struct tour *tour, const struct tree *node, size_t depth);
+
+static void tour_children(struct tour *tour, const struct children *children, bool are_patterns,
+                          size_t depth)
+{
+    for (size_t i = 0; i < children->count; i++) {
+        tour->steps[depth] = (struct tree_step){children->nodes[i]->name, are_patterns};
+        tour_node(tour, children->nodes[i], depth + 1);
+    }
+}
+
+static void tour_node(struct tour *tour, const struct tree *node, size_t depth)
+{
+    if (depth == tour->capacity)
+        tour->steps = memory_grow(tour->steps, tour->capacity++, sizeof *tour->steps);
+    for (enum path_kind kind = 0; kind < PATH_KINDS; kind++)
+        if (node->kinds & PATH_BIT(kind))
+            tour->visit(tour->context, kind, tour->steps, depth, node->rules[slot_of(node, kind)]);
+    tour_children(tour, &node->literals, false, depth);
+    tour_children(tour, &node->patterns, true, depth);
+    for (size_t i = 0; i < node->heads.count; i++)
+        tour_children(tour, &node->heads.nodes[i]->patterns, true, depth);
+    for (size_t i = 0; i < node->tails.count; i++)
+        tour_children(tour, &node->tails.nodes[i]->patterns, true, depth);
+    if (node->any_depth)
+        tour_children(tour, &(struct children){&(struct tree *){node->any_depth}, 1}, true, depth);
+}
+
+void tree_visit(const struct tree *tree, tree_visitor *visit, void *context)
+{
+    struct tour tour = {.visit = visit, .context = context};
+    tour_node(&tour, tree, 0);
+    free(tour.steps);
+}
+
 static void enter(struct states *states, const struct tree *node, struct path_match *match)
 {
     /* Only a `**` can be reached twice in one step: from its parent, and from itself. */

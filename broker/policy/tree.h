@@ -75,6 +75,15 @@ struct tree_exemption {
     const void *context;
 };
 
+/* One component of a rule. `name` is the tree's own, and is NULL for a `**`. */
+struct tree_step {
+    const char *name;
+    bool is_pattern;
+};
+
+typedef void tree_visitor(void *context, enum path_kind kind, const struct tree_step *steps,
+                          size_t count, const char *rule);
+
 struct tree *tree_new(void);
 void tree_free(struct tree *tree);
 bool tree_kind_denies(enum path_kind kind);
@@ -83,6 +92,8 @@ void tree_insert(struct tree *tree, enum path_kind kind, const char *literal, co
                  const char *rule);
 /* Adds the literal names that follow the literal `path`. */
 void tree_names_in(const struct tree *tree, const char *path, struct strings *names);
+/* Visits every rule. Those that start with the same steps come one after another. */
+void tree_visit(const struct tree *tree, tree_visitor *visit, void *context);
 /* `exemption` may be NULL. It is asked about the kinds from PATH_GIT_CODE on. */
 void tree_match(const struct tree *tree, const char *path, const struct tree_exemption *exemption,
                 struct path_match *match);
