@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/time.h>
+#include <time.h>
 #include <utime.h>
 
 #define FORWARD(name, ...) ((int)result_of(forward(SYS_##name, ARGUMENTS(__VA_ARGS__))))
@@ -128,9 +129,23 @@ HOOK(int, lchmod, const char *path, mode_t mode)
     return FORWARD(fchmodat2, AT_FDCWD, (long)path, mode, AT_SYMLINK_NOFOLLOW);
 }
 
+/* Archivers give each file the owner that it has. Of a file that is open for writing and has only
+ * just changed, and has no privileges for a chown to take away, not even the ctime would tell. */
+static bool chown_changes_nothing(int fd, uid_t user, gid_t group)
+{
+    struct stat status = {0};
+    struct timespec now = {0};
+    if (RAW(fstat, fd, (long)&status) != 0 || !S_ISREG(status.st_mode) || status.st_uid != user ||
+        status.st_gid != group || (status.st_mode & (S_ISUID | S_ISGID | 0111)) ||
+        RAW(geteuid, 0) != user || (RAW(fcntl, fd, F_GETFL) & O_ACCMODE) != O_WRONLY)
+        return false;
+    RAW(clock_gettime, CLOCK_REALTIME_COARSE, (long)&now);
+    return status.st_ctim.tv_sec == now.tv_sec && status.st_ctim.tv_nsec >= now.tv_nsec;
+}
+
 HOOK(int, fchown, int fd, uid_t user, gid_t group)
 {
-    return FORWARD(fchown, fd, user, group);
+    return chown_changes_nothing(fd, user, group) ? 0 : FORWARD(fchown, fd, user, group);
 }
 
 HOOK(int, fchownat, int directory, const char *path, uid_t user, gid_t group, int flags)

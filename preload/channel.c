@@ -7,9 +7,12 @@
 #include "preload/preload.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <stdatomic.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+
+#include "common/polling.h"
 
 enum {
     SLOTS = 8,
@@ -23,6 +26,7 @@ struct slot {
     int fd; /* 0 while there is none */
     dev_t device;
     ino_t inode;
+    struct polling polling;
 };
 
 static struct slot slots[SLOTS];
@@ -84,6 +88,7 @@ static bool fill_slot(struct slot *slot)
     struct stat status = {0};
     int fd = open_channel();
     slot->fd = fd < 0 || RAW(fstat, fd, (long)&status) != 0 ? 0 : fd;
+    slot->polling = POLLING_INIT;
     slot->device = status.st_dev;
     slot->inode = status.st_ino;
     return slot->fd;
@@ -102,6 +107,23 @@ bool channel_take(struct lease *lease)
     }
     *lease = (struct lease){NULL, open_channel()};
     return lease->fd >= 0;
+}
+
+bool channel_is_open(void)
+{
+    return slots[0].fd && owner == RAW(getpid, 0);
+}
+
+static bool has_reply(int channel)
+{
+    struct pollfd wanted = {.fd = channel, .events = POLLIN};
+    return RAW(ppoll, (long)&wanted, 1, (long)&(struct timespec){0}) != 0;
+}
+
+void channel_expect_reply(const struct lease *lease)
+{
+    if (lease->slot)
+        polling_wait(&lease->slot->polling, has_reply, lease->fd);
 }
 
 void channel_give_back(struct lease *lease, bool intact)

@@ -108,6 +108,8 @@ bool exchange_run(struct exchange *exchange)
     bool sent = leased && send_request(exchange, lease.fd);
     if (exchange->scratch_fd >= 0)
         RAW(close, exchange->scratch_fd);
+    if (sent)
+        channel_expect_reply(&lease);
     bool answered = sent && receive_reply(exchange, lease.fd);
     if (leased)
         channel_give_back(&lease, answered);

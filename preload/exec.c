@@ -39,8 +39,8 @@ static size_t put_arguments(char row[ARGUMENTS_SHOWN], char *const *argument)
 
 static long launch_by(long number, const long raw[6], char *const *arguments)
 {
-    /* From a trap, a trace gets the whole argument list. */
-    if (ring_find() && RAW(prctl, PR_GET_DUMPABLE) == 1)
+    /* A trap costs less than opening a channel, and shows a trace the whole argument list. */
+    if ((!channel_is_open() || ring_find()) && RAW(prctl, PR_GET_DUMPABLE) == 1)
         return forward_by_trap(number, raw);
     char row[ARGUMENTS_SHOWN];
     return forward_with(number, raw, wire_bytes(row, put_arguments(row, arguments)), false);

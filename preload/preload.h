@@ -66,6 +66,10 @@ struct lease {
 };
 
 bool channel_take(struct lease *lease);
+/* Whether an exchange would find one ready. */
+bool channel_is_open(void);
+/* May return before the reply has come. */
+void channel_expect_reply(const struct lease *lease);
 void channel_give_back(struct lease *lease, bool intact);
 
 /* ---- exchange.c ---- */

@@ -50,5 +50,8 @@ unsigned process_visit_descendants(bool (*visit)(pid_t pid, const struct process
 int process_pin_path(const char *path);
 /* A path that leads to one of the broker's descriptors, whatever has become of its name. */
 const char *process_descriptor_path(int fd, char path[DESCRIPTOR_PATH_SIZE]);
+/* As readlink on that path. The first makes it quicker, for a process that will not fork. */
+void process_pin_own_descriptors(void);
+ssize_t process_read_descriptor_name(int fd, char *name, size_t size);
 
 #endif

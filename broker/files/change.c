@@ -31,7 +31,9 @@ static long change_attributes(const struct request *request, int object)
     process_descriptor_path(object, path);
     switch (request->call) {
     case CALL_CHMOD:
-        return chmod(path, request->mode);
+        /* A descriptor that only pins its file cannot be used so. */
+        return !request->target[0].path && !request->trapped ? fchmod(object, request->mode)
+                                                             : chmod(path, request->mode);
     case CALL_CHOWN:
         return fchownat(object, "", (uid_t)request->number[0], (gid_t)request->number[1],
                         AT_EMPTY_PATH);

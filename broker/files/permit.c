@@ -128,7 +128,7 @@ int files_permit(struct files *files, struct caller *caller, const struct place 
 
 int files_permit_mode(struct files *files, const struct request *request, const struct place *place)
 {
-    if (geteuid() != 0 || !(request->mode & (S_ISUID | S_ISGID)))
+    if (!(request->mode & (S_ISUID | S_ISGID)) || geteuid() != 0)
         return 0;
     judge_record(files->judge, caller_identity(request->caller), OP_WRITE, place->path, NULL,
                  verdict_fixed("a run as root cannot make set-id files", false));
@@ -140,7 +140,7 @@ int files_drop_set_id(const struct place *place)
     char path[DESCRIPTOR_PATH_SIZE];
     mode_t mode = place->status.st_mode;
     mode_t bits = mode & (mode & S_IXGRP ? S_ISUID | S_ISGID : S_ISUID);
-    if (geteuid() != 0 || !S_ISREG(mode) || !bits)
+    if (!S_ISREG(mode) || !bits || geteuid() != 0)
         return 0;
     return chmod(process_descriptor_path(place->object, path), mode & 07777 & ~bits) == 0 ? 0
                                                                                           : errno;

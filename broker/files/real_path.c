@@ -14,9 +14,8 @@ enum {
 
 static char *ask_kernel(int fd)
 {
-    char link[DESCRIPTOR_PATH_SIZE];
     char path[PATH_MAX];
-    ssize_t length = readlink(process_descriptor_path(fd, link), path, sizeof path);
+    ssize_t length = process_read_descriptor_name(fd, path, sizeof path);
     if (length == (ssize_t)sizeof path)
         errno = ENAMETOOLONG;
     return length < 0 || length == (ssize_t)sizeof path ? NULL

@@ -2,10 +2,12 @@
  * wrong with a message, the only consequence is that this channel closes. */
 #include "broker/caller/linux/doors.h"
 
+#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 
 #include "broker/caller/message.h"
+#include "common/polling.h"
 #include "common/scope.h"
 
 union control {
@@ -84,8 +86,17 @@ static bool serve_message(struct caller *caller, struct iovec buffer)
     caller->umask = message.umask;
     caller->reply_size = 0;
     struct answer answer = caller->doors->route(caller->doors->context, &request);
+    /* A file must be let go of before its owner goes on. Nobody waits for a directory. */
+    if (!request.target[0].path || !request.target[0].path[0])
+        doors_release_request(&request);
+    bool sent = send_reply(caller, answer);
     doors_release_request(&request);
-    return send_reply(caller, answer);
+    return sent;
+}
+
+static bool has_message(int channel)
+{
+    return poll(&(struct pollfd){.fd = channel, .events = POLLIN}, 1, 0) != 0;
 }
 
 void channel_serve(struct doors *doors, const struct seccomp_notif *notification, void *room)
@@ -107,6 +118,7 @@ void channel_serve(struct doors *doors, const struct seccomp_notif *notification
     caller.channel = channel;
     trap_reply_with_channel(&caller, ends[1]);
 
+    struct polling polling = POLLING_INIT;
     while (serve_message(&caller, (struct iovec){room, WIRE_REQUEST_MAX}))
-        continue;
+        polling_wait(&polling, has_message, channel);
 }

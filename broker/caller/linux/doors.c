@@ -25,6 +25,7 @@ enum {
 struct doors *doors_new(struct event_base *base, doors_router *route, void *context)
 {
     struct doors *doors = memory_new(sizeof *doors);
+    process_pin_own_descriptors();
     doors->route = route;
     doors->context = context;
     pthread_rwlock_init(&doors->deliveries, NULL);

@@ -150,8 +150,7 @@ unsigned process_visit_descendants(bool (*visit)(pid_t pid, const struct process
 
 int process_pin_path(const char *path)
 {
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC,
-                           .resolve = RESOLVE_NO_MAGICLINKS};
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_MAGICLINKS};
     return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
 }
 
@@ -159,4 +158,20 @@ const char *process_descriptor_path(int fd, char path[DESCRIPTOR_PATH_SIZE])
 {
     (void)snprintf(path, DESCRIPTOR_PATH_SIZE, "/proc/self/fd/%d", fd);
     return path;
+}
+
+/* Walking to it would be half of the work. */
+static int own_descriptors = -1;
+
+void process_pin_own_descriptors(void)
+{
+    own_descriptors = open("/proc/self/fd", O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+ssize_t process_read_descriptor_name(int fd, char *name, size_t size)
+{
+    char path[DESCRIPTOR_PATH_SIZE];
+    process_descriptor_path(fd, path);
+    return own_descriptors < 0 ? readlink(path, name, size)
+                               : readlinkat(own_descriptors, strrchr(path, '/') + 1, name, size);
 }
