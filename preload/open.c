@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -31,12 +32,22 @@ static long try_read(int directory, const char *path, int flags, bool cancellabl
     return fd;
 }
 
+/* Most of a search along a path finds nothing, and that needs no verdict. A trace wants to know. */
+static bool is_missing(int directory, const char *path, int flags)
+{
+    struct stat status;
+    return !ring_find() && RAW(newfstatat, directory, (long)path, (long)&status,
+                               flags & O_NOFOLLOW ? AT_SYMLINK_NOFOLLOW : 0) == -ENOENT;
+}
+
 long open_at(int directory, const char *path, int flags, mode_t mode, bool cancellable)
 {
     if ((flags & O_PATH) || !(takes_mode(flags) || (flags & (ACCESS_MODE | O_TRUNC)))) {
         long fd = try_read(directory, path, flags, cancellable);
         if (fd != -EACCES || (flags & O_PATH))
             return fd;
+        if (is_missing(directory, path, flags))
+            return -ENOENT;
     }
     return forward_with(SYS_openat, ARGUMENTS(directory, (long)path, flags, mode),
                         wire_bytes(NULL, 0), cancellable);

@@ -266,16 +266,25 @@ int landlock_proxy_ruleset(int abi, const struct strings *readable, const struct
     return ruleset_end(&ruleset);
 }
 
+/* The filter traps every way to truncate a file that is not open for writing, as it must for ABI 2.
+ * Asking Landlock too would send each open for reading up to the root, in search of that right. */
+static struct ruleset_attributes run_attributes(int abi)
+{
+    struct ruleset_attributes handled = command_attributes(abi);
+    handled.files &= ~(uint64_t)TRUNCATE;
+    return handled;
+}
+
 int landlock_command_ruleset(int abi)
 {
-    struct ruleset ruleset = ruleset_begin(NULL, command_attributes(abi));
+    struct ruleset ruleset = ruleset_begin(NULL, run_attributes(abi));
     return ruleset_end(&ruleset);
 }
 
 int landlock_grant_command(int fd, const struct policy *policy, int abi, bool strict)
 {
     struct ruleset ruleset = {
-        .fd = fd, .handled = command_attributes(abi).files, .policy = policy, .strict = strict};
+        .fd = fd, .handled = run_attributes(abi).files, .policy = policy, .strict = strict};
     grant_reads(&ruleset, AT_FDCWD, "/", "/");
     grant_paths(&ruleset, policy_direct_roots(policy), FILE_RIGHTS | READ_DIR);
     if (policy_keys_directory(policy))

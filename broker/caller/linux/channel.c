@@ -84,6 +84,7 @@ static bool serve_message(struct caller *caller, struct iovec buffer)
     request.caller = caller;
     caller->thread = message.thread;
     caller->umask = message.umask;
+    caller->knows_umask = true;
     caller->reply_size = 0;
     struct answer answer = caller->doors->route(caller->doors->context, &request);
     /* A file must be let go of before its owner goes on. Nobody waits for a directory. */

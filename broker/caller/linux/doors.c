@@ -144,16 +144,21 @@ void doors_release_request(struct request *request)
     scope_close(&request->target[1].fd);
 }
 
+/* Most callers are their process's first thread, and reading a status is slow. */
+static pid_t process_of(pid_t thread)
+{
+    struct process_status status = {.leader = thread};
+    if (syscall(SYS_tgkill, thread, thread, 0) != 0)
+        process_read_status(thread, &status);
+    return status.leader;
+}
+
 const struct identity *caller_identity(struct caller *caller)
 {
     if (caller->identity.pid)
         return &caller->identity;
-    struct process_status status = {.leader = caller->thread, .umask = 077};
-    process_read_status(caller->thread, &status);
-    caller->identity.pid = status.leader;
-    caller->umask = status.umask;
-    caller->knows_umask = true;
-    process_read_name(status.leader, caller->identity.program);
+    caller->identity.pid = process_of(caller->thread);
+    process_read_name(caller->identity.pid, caller->identity.program);
     return &caller->identity;
 }
 
@@ -174,14 +179,9 @@ pid_t caller_known_id(const struct caller *caller)
     return caller->identity.pid ? caller->identity.pid : caller->thread;
 }
 
-/* Only a process's first thread has a pidfd by default. */
 pid_t caller_process(const struct caller *caller)
 {
-    struct process_status status = {.leader = caller_known_id(caller)};
-    AUTO_FD int fd = (int)syscall(SYS_pidfd_open, status.leader, 0);
-    if (fd < 0)
-        process_read_status(status.leader, &status);
-    return status.leader;
+    return process_of(caller_known_id(caller));
 }
 
 pid_t caller_thread(const struct caller *caller)
@@ -191,7 +191,6 @@ pid_t caller_thread(const struct caller *caller)
 
 mode_t caller_umask(struct caller *caller)
 {
-    caller_identity(caller);
     if (!caller->knows_umask) {
         struct process_status status = {.umask = 077};
         process_read_status(caller->thread, &status);
