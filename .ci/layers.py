@@ -9,8 +9,8 @@ from pathlib import Path
 ROW = re.compile(r"^\| (`[a-z/]+/`(?:, `[a-z/]+/`)*) \|", re.M)
 
 
-def folder_of(path: str) -> str:
-    return "/".join(path.split("/")[:2 if path.startswith("broker/") else 1]) + "/"
+def folder_of(path: str, folders: dict[str, int]) -> str:
+    return max((folder for folder in folders if path.startswith(folder)), key=len, default="")
 
 
 def main() -> int:
@@ -19,13 +19,13 @@ def main() -> int:
              for folder in re.findall(r"`(.*?)`", row)}
     listed = subprocess.run(["git", "ls-files", "broker/*.[ch]", "common/*.[ch]", "preload/*.[ch]"],
                             capture_output=True, text=True, check=True).stdout.split()
-    faults = {f"{folder_of(path)} is not in the table" for path in listed
-              if folder_of(path) not in depth}
+    faults = {f"{path} is in no folder of the table" for path in listed
+              if not folder_of(path, depth)}
     for path in listed if not faults else ():
-        own = folder_of(path)
+        own = folder_of(path, depth)
         for header in re.findall(r'^#include "(\w+/[^"]+)"', Path(path).read_text(), re.M):
-            other = folder_of(header)
-            below = own != "preload/" and other != "preload/" and depth.get(other, -1) > depth[own]
+            other = folder_of(header, depth)
+            below = depth.get(other, -1) > depth[own] and other.split("/")[0] == own.split("/")[0]
             if other not in (own, "common/") and not below:
                 faults.add(f"{path} may not include {header}")
     for fault in sorted(faults):
