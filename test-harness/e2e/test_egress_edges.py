@@ -1,7 +1,6 @@
 """Where a lenient server, a lenient proxy or an odd socket could undo an egress rule."""
 
 import base64
-import socket
 
 from harness import json_lines, wait_until
 from networks import FAR, FAR6, FAR6_OTHER, FAR_OTHER, HERE, HERE6, NEAR_LINK
