@@ -33,6 +33,11 @@ static struct dialled concluded(int *fd, int error)
     return result;
 }
 
+bool dial_ran_short(int error)
+{
+    return error == EMFILE || error == ENFILE || error == ENOBUFS || error == ENOMEM;
+}
+
 struct dialled dial_endpoint(const struct endpoint *endpoint, int timeout_ms)
 {
     int domain = address_is_ipv4(endpoint->address) ? AF_INET : AF_INET6;

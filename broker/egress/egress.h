@@ -60,6 +60,21 @@ int resolve_name(const struct policy *policy, const char *name, struct lookup *l
 /* For a name that the user gave, as any program would resolve it. */
 int resolve_as_given(const char *name, struct lookup *lookup);
 
+/* ---- vet.c ---- */
+
+typedef struct verdict egress_decider(void *context, const struct question *question);
+
+/* A direct connection may go to any of `allowed`. An upstream might pick any address, so it may be
+ * given the name only if `verdict` allows. */
+struct vetted {
+    struct lookup allowed;  /* in the order to try them */
+    struct verdict verdict; /* on `denied`, the first that failed; it allows if none did */
+    struct endpoint denied;
+};
+
+struct vetted vet_addresses(egress_decider *decide, void *context, const char *name,
+                            const struct lookup *found, uint16_t port);
+
 /* ---- upstreams.c ---- */
 
 struct upstream;
@@ -110,6 +125,8 @@ struct dialled {
 struct dialled dial_endpoint(const struct endpoint *endpoint, int timeout_ms);
 struct dialled dial_upstream(const struct upstream *upstream, const struct site *site,
                              int timeout_ms);
+/* Whether that error is a lack of this process's own, and no fault of the host. */
+bool dial_ran_short(int error);
 /* Tries the addresses in turn, sharing the time among them. */
 struct dialled dial_each(const struct lookup *lookup, uint16_t port, int timeout_ms);
 
@@ -152,7 +169,7 @@ enum greeting {
     GREETING_TLS,  /* the name is its server name, canonical, or empty if it has none */
     GREETING_HTTP, /* every request's Host must be checked: see http.h */
     GREETING_OTHER,
-    GREETING_BAD, /* it starts as TLS, but a server might read it otherwise than postern does */
+    GREETING_BAD, /* a server might find a site in it that postern does not */
 };
 
 enum greeting server_name_find(const void *bytes, size_t size, char name[HOST_NAME_SIZE]);

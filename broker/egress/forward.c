@@ -19,7 +19,15 @@ struct dialled dial_upstream_for_http(const struct upstream *upstream, const str
     return tunnel;
 }
 
-/* TRACE would show the client the credentials. */
+static bool has_body(const struct http_head *request)
+{
+    const char *length = http_field(request, "Content-Length");
+    return length ? strcmp(length, "0") != 0 : http_field(request, "Transfer-Encoding") != NULL;
+}
+
+/* TRACE would show the client the credentials. And the client must never write to the proxy itself,
+ * which would fetch any host: as it could after a switch of protocols that the proxy did not
+ * follow, or in a body that the proxy left unread. */
 bool forward_request(const struct upstream *upstream, const struct site *site,
                      struct http_head *head)
 {
@@ -29,6 +37,11 @@ bool forward_request(const struct upstream *upstream, const struct site *site,
     AUTO_FREE char *authorization = upstream_authorization(upstream);
     scope_replace(&head->target, memory_format("http://%s%s", authority, head->target));
     http_set_field(head, "Proxy-Authorization", authorization);
+    http_set_field(head, "Upgrade", NULL);
+    if (has_body(head)) {
+        http_set_field(head, "Proxy-Connection", NULL);
+        http_set_field(head, "Connection", "close");
+    }
     return true;
 }
 

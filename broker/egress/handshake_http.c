@@ -10,7 +10,8 @@
 #include "common/scope.h"
 
 enum {
-    REASON_WAIT_MS = 1000
+    REASON_WAIT_MS = 1000,
+    QUOTATION_MIN = 8,
 };
 
 static bool send_request(struct handshake *handshake)
@@ -67,6 +68,20 @@ static char *reason_in(struct handshake *handshake, struct http_reader *reply)
                : memory_format("%d %s", reply->head.status, reply->head.target);
 }
 
+/* The reason goes to the client and into the record. It may have been cut within the quotation. */
+static bool quotes_credentials(const struct upstream *upstream, const char *reason)
+{
+    AUTO_FREE char *authorization = upstream_authorization(upstream);
+    if (!authorization)
+        return false;
+    const char *const secrets[] = {strchr(authorization, ' ') + 1, upstream->password};
+    for (size_t i = 0; i < COUNT_OF(secrets); i++)
+        if (secrets[i][0] &&
+            memmem(reason, strlen(reason), secrets[i], strnlen(secrets[i], QUOTATION_MIN)))
+            return true;
+    return false;
+}
+
 static bool explain(struct handshake *handshake, struct http_reader *reply)
 {
     int status = reply->head.status;
@@ -75,6 +90,9 @@ static bool explain(struct handshake *handshake, struct http_reader *reply)
                               handshake->upstream->user ? "rejects the credentials"
                                                         : "wants credentials");
     AUTO_FREE char *reason = reason_in(handshake, reply);
+    if (quotes_credentials(handshake->upstream, reason))
+        scope_replace(&reason,
+                      memory_format("%d, with a reason that quotes the credentials", status));
     if (status < 500)
         return handshake_fail(handshake, DIAL_REFUSED, EACCES, "refused: %s", reason);
     return handshake_fail(handshake, DIAL_FAILED, status == 504 ? ETIMEDOUT : ECONNREFUSED,

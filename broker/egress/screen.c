@@ -76,12 +76,20 @@ static void refuse_unreadable_request(struct screen *screen, const char *problem
     refuse_request(screen, 400, reason);
 }
 
+/* A server need not turn other text into the name that postern would. */
+static bool is_ascii(const char *text)
+{
+    while (*text && !(*text & 0x80))
+        text++;
+    return !*text;
+}
+
 /* Refuses the request unless the site is allowed. */
 static bool check_authority(struct screen *screen, const char *authority)
 {
     struct site site;
     char reason[EGRESS_REASON_SIZE];
-    if (authority && !site_parse(authority, 80, &site)) {
+    if (authority && !(is_ascii(authority) && site_parse(authority, 80, &site))) {
         refuse_unreadable_request(screen, "it names no host");
         return false;
     }
@@ -188,7 +196,7 @@ static void advance_greeting(struct screen *screen)
         screen->stage = SCREEN_PASSED;
     } else {
         report_unreadable(screen, greeting == GREETING_BAD
-                                      ? "a TLS greeting that cannot be checked"
+                                      ? "a greeting that cannot be checked"
                                       : "a greeting that ended before it could be checked");
         begin_closing(screen);
     }

@@ -27,8 +27,7 @@ struct screen_hooks {
 
 /* For an `allows` hook: the verdict on what the client of a connection to `dialled` named. `wanted`
  * is what to record. With no name, only a rule for the dialled address will do. */
-typedef struct verdict screen_decider(void *context, const struct question *question);
-struct verdict screen_decide(screen_decider *decide, void *context, const struct site *dialled,
+struct verdict screen_decide(egress_decider *decide, void *context, const struct site *dialled,
                              bool has_address, const struct site *named, struct site *wanted);
 
 /* As relay_start(), which it ends in if the client passes. */

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-struct verdict screen_decide(screen_decider *decide, void *context, const struct site *dialled,
+struct verdict screen_decide(egress_decider *decide, void *context, const struct site *dialled,
                              bool has_address, const struct site *named, struct site *wanted)
 {
     struct verdict unnamed = {.rule = "the client named no server, and --check-server-name is on"};
@@ -27,5 +27,6 @@ struct verdict screen_decide(screen_decider *decide, void *context, const struct
     struct verdict verdict = decide(context, &question);
     if (!verdict.allowed && verdict.allow_flag)
         verdict.rule = named ? "the server name is not an allowed host" : unnamed.rule;
+    /* cppcheck-suppress returnDanglingLifetime ; a verdict points only into the policy */
     return verdict;
 }

@@ -10,6 +10,7 @@
 #include <strings.h>
 
 #include "broker/record/buffer.h"
+#include "common/memory.h"
 
 enum {
     RECORD_FIRST_TYPE = 20,
@@ -132,23 +133,53 @@ static bool mentions_http(const uint8_t *line, size_t size)
     return false;
 }
 
-/* A request line is a word and a blank, after any empty lines; HTTP/0.9's has no version. */
+/* Some servers split a request line as Latin-1 text, which has more blanks than ASCII. */
+static bool is_blank(uint8_t byte)
+{
+    return isspace(byte) || (byte >= 0x1c && byte <= 0x1f) || byte == 0x85 || byte == 0xa0;
+}
+
+static bool may_be_method(const uint8_t *word, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        if (!isalpha(word[i]) && word[i] != '-' && word[i] != '_')
+            return false;
+    return size >= strlen("GET");
+}
+
+/* A request line is a word and a blank, after any empty lines; HTTP/0.9's has no version. A binary
+ * protocol may begin so by chance and never end the line, so a NUL or an unusual blank rules HTTP
+ * out, unless the word looks like a method. */
 static enum greeting read_line(const uint8_t *bytes, size_t size)
 {
     size_t start = 0;
-    while (start < size && isspace(bytes[start]))
+    while (start < size && is_blank(bytes[start]))
         start++;
     size_t end = start;
     while (end < size && is_token_byte(bytes[end]))
         end++;
-    if (end < size && (!isspace(bytes[end]) || bytes[end] == '\n'))
+    bool is_method = may_be_method(bytes + start, end - start);
+    if (end < size &&
+        (!(is_method ? is_blank(bytes[end]) : isspace(bytes[end])) || bytes[end] == '\n'))
         return GREETING_OTHER;
     bool is_get = end - start == 3 && memcmp(bytes + start, "GET", 3) == 0;
-    while (end < size && bytes[end] && bytes[end] != '\n')
+    while (end < size && (bytes[end] || is_method) && bytes[end] != '\n')
         end++;
     if (end == size)
         return GREETING_PARTIAL;
     return is_get || mentions_http(bytes + start, end - start) ? GREETING_HTTP : GREETING_OTHER;
+}
+
+/* A server that takes the PROXY protocol reads TLS or HTTP after its header, in either version. */
+static enum greeting read_preamble(const uint8_t *bytes, size_t size)
+{
+    static const char starts[][6] = {{'P', 'R', 'O', 'X', 'Y', ' '},
+                                     {'\r', '\n', '\r', '\n', '\0', '\r'}};
+    size_t known = size < sizeof starts[0] ? size : sizeof starts[0];
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        if (!known || memcmp(bytes, starts[i], known) == 0)
+            return known < sizeof starts[0] ? GREETING_PARTIAL : GREETING_BAD;
+    return read_line(bytes, size);
 }
 
 static enum greeting classify(const uint8_t *bytes, size_t size, char name[HOST_NAME_SIZE])
@@ -161,7 +192,7 @@ static enum greeting classify(const uint8_t *bytes, size_t size, char name[HOST_
         return read_records((struct cursor){bytes, size, false}, name);
     if (may_be_ssl2 && bytes[2] == MESSAGE_CLIENT_HELLO)
         return GREETING_BAD;
-    return read_line(bytes, size);
+    return read_preamble(bytes, size);
 }
 
 enum greeting server_name_find(const void *bytes, size_t size, char name[HOST_NAME_SIZE])

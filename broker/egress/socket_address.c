@@ -49,11 +49,16 @@ bool address_is_wildcard(struct address address)
            address_equal(address, address_from_ipv4((uint8_t[4]){0}));
 }
 
+struct address address_as_dialled(struct address address)
+{
+    return address_is_wildcard(address) ? address_loopback(address_is_ipv4(address)) : address;
+}
+
 int socket_address_destination(struct socket_address *address, struct endpoint *endpoint)
 {
     int error = socket_address_endpoint(address, endpoint);
     if (!error && address_is_wildcard(endpoint->address)) {
-        endpoint->address = address_loopback(address_is_ipv4(endpoint->address));
+        endpoint->address = address_as_dialled(endpoint->address);
         *address = socket_address_of(address->any.sa_family, endpoint);
     }
     return error;

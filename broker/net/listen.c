@@ -230,6 +230,15 @@ struct answer net_listen(struct net *net, const struct request *request)
     return answer_errno(listen_ip(net, request, &held));
 }
 
+/* With IP_FREEBIND a socket can take another machine's address, and whatever it then connects to on
+ * this one sends its answers there. A socket without that option tells. Returns an errno. */
+static int check_address_is_here(struct socket_address address)
+{
+    address.ipv4.sin_port = 0;
+    AUTO_FD int probe = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    return probe >= 0 && bind(probe, &address.any, address.size) == 0 ? 0 : errno;
+}
+
 /* Binding to any port of an address is how a client picks its source, and listen is decided anyway.
  */
 static int bind_ip(struct net *net, const struct request *request, int fd,
@@ -237,9 +246,16 @@ static int bind_ip(struct net *net, const struct request *request, int fd,
 {
     struct endpoint endpoint;
     bool open;
-    if (socket_address_endpoint(address, &endpoint) == 0 && endpoint.port &&
-        !is_local(endpoint.address) && !decide_open(net, &endpoint).allowed)
+    bool known = socket_address_endpoint(address, &endpoint) == 0;
+    bool outward = known && !is_local(endpoint.address);
+    if (outward && endpoint.port && !decide_open(net, &endpoint).allowed)
         return listeners_permit(net, request->caller, &endpoint, &open);
+    int error = outward ? check_address_is_here(*address) : 0;
+    if (error)
+        return error;
+    /* A socket that is connecting from that port could meet the broker's, with no listener. */
+    if (known && endpoint.port && upstreams_send_password_to(net->upstreams, endpoint.port))
+        return EADDRINUSE;
     AUTO_LOCK pthread_mutex_t *lock = scope_lock(&net->listeners->lock);
     return bind(fd, &address->any, address->size) == 0 ? 0 : errno;
 }

@@ -22,6 +22,7 @@ struct passage {
 /* passage_dial.c. Reaches the far side and tells the breaker. With `quickly`, only if the outcome
  * can be had at once. Returns whether there is an outcome. */
 bool passage_dial(struct passage *passage, bool quickly);
+egress_decider passage_decide; /* its context is the judge */
 void passage_record_refusal(const struct passage *passage, const char *reason);
 
 /* passage_screen.c. Takes the passage and both sockets. */

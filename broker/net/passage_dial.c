@@ -23,42 +23,61 @@ static struct dialled failed(enum dial_outcome outcome, int error)
     return (struct dialled){.fd = -1, .outcome = outcome, .error = error};
 }
 
+struct verdict passage_decide(void *context, const struct question *question)
+{
+    return judge_decide(context, question);
+}
+
+/* Looks the site's name up afresh. False if it has no address. */
+static bool vet_name(const struct passage *passage, struct vetted *vetted)
+{
+    struct judge *judge = passage->net->judge;
+    struct lookup found;
+    char name[HOST_NAME_SIZE];
+    if (resolve_name(judge_host_policy(judge), passage->site.name, &found, name) != 0)
+        return false;
+    *vetted = vet_addresses(passage_decide, judge, name, &found, passage->site.endpoint.port);
+    return true;
+}
+
+static struct dialled deny(const struct passage *passage, const struct vetted *vetted)
+{
+    AUTO_FREE char *target = site_text(&passage->site);
+    AUTO_FREE char *remedy = endpoint_text(&vetted->denied, NULL);
+    judge_record(passage->net->judge, &passage->who, OP_CONNECT, target, remedy, vetted->verdict);
+    return failed(DIAL_REFUSED, EACCES);
+}
+
 /* A placeholder, for a port that no upstream serves: the name meets the address guard only now. */
 static struct dialled dial_by_name(struct passage *passage)
 {
-    const struct site *site = &passage->site;
-    struct net *net = passage->net;
-    struct lookup found;
-    struct lookup allowed = {.count = 0};
-    char name[HOST_NAME_SIZE];
-    if (resolve_name(judge_host_policy(net->judge), site->name, &found, name) != 0)
+    struct vetted vetted;
+    if (!vet_name(passage, &vetted))
         return failed(DIAL_FAILED, EHOSTUNREACH);
-    for (size_t i = 0; i < found.count; i++) {
-        struct question question = {.op = OP_CONNECT,
-                                    .endpoint = {found.addresses[i], site->endpoint.port, false},
-                                    .names = &(struct host_names){NULL, name}};
-        struct verdict verdict = judge_decide(net->judge, &question);
-        if (verdict.allowed) {
-            lookup_add(&allowed, found.addresses[i]);
-        } else if (!allowed.count && i + 1 == found.count) {
-            AUTO_FREE char *target = site_text(site);
-            AUTO_FREE char *remedy = endpoint_text(&question.endpoint, NULL);
-            judge_record(net->judge, &passage->who, OP_CONNECT, target, remedy, verdict);
-            return failed(DIAL_REFUSED, EACCES);
-        }
-    }
-    return dial_each(&allowed, site->endpoint.port, EGRESS_DIAL_MS);
+    return vetted.allowed.count
+               ? dial_each(&vetted.allowed, passage->site.endpoint.port, EGRESS_DIAL_MS)
+               : deny(passage, &vetted);
 }
 
 /* --add-host has the last word on where a name leads, so the upstream is given the address. */
-static struct dialled dial_through_upstream(struct passage *passage)
+static struct site site_to_ask_for(const struct passage *passage)
 {
     struct address fixed;
     if (passage->has_address &&
         policy_fixed_addresses(passage->net->judge->policy, passage->site.name, &fixed, 1))
-        passage->asked = (struct site){.endpoint = passage->site.endpoint};
-    else
-        passage->asked = passage->site;
+        return (struct site){.endpoint = passage->site.endpoint};
+    return passage->site;
+}
+
+static struct dialled dial_through_upstream(struct passage *passage)
+{
+    struct vetted vetted = {.verdict.allowed = true};
+    passage->asked = site_to_ask_for(passage);
+    if (passage->asked.name[0] && policy_denies_addresses(judge_host_policy(passage->net->judge)) &&
+        !vet_name(passage, &vetted))
+        return failed(DIAL_FAILED, EHOSTUNREACH);
+    if (!vetted.verdict.allowed)
+        return deny(passage, &vetted);
     bool plain = passage->site.endpoint.port == HTTP_PORT;
     struct dialled far = (plain ? dial_upstream_for_http : dial_upstream)(
         passage->upstream, &passage->asked, EGRESS_DIAL_MS);
@@ -114,7 +133,7 @@ bool passage_dial(struct passage *passage, bool quickly)
                            : dial_by_name(passage);
     if (breaker && passage->far.outcome == DIAL_CONNECTED)
         breaker_note_success(breaker, &passage->site);
-    if (breaker && passage->far.outcome == DIAL_FAILED)
+    if (breaker && passage->far.outcome == DIAL_FAILED && !dial_ran_short(passage->far.error))
         breaker_note_failure(breaker, &passage->site, clock_ms(), passage->addresses);
     return true;
 }

@@ -3,24 +3,19 @@
 
 #include "common/scope.h"
 
-static struct verdict decide(void *context, const struct question *question)
-{
-    return judge_decide(context, question);
-}
-
 static bool allows(void *context, const struct site *named, char reason[EGRESS_REASON_SIZE])
 {
     const struct passage *passage = context;
     struct judge *judge = passage->net->judge;
     struct site wanted;
     struct verdict verdict =
-        screen_decide(decide, judge, &passage->site, passage->has_address, named, &wanted);
-    if (verdict.allowed)
+        screen_decide(passage_decide, judge, &passage->site, passage->has_address, named, &wanted);
+    if (verdict.allowed && !verdict.observed)
         return true;
     AUTO_FREE char *target = site_text(&wanted);
     (void)snprintf(reason, EGRESS_REASON_SIZE, "postern: %.200s: %s", target, verdict.rule);
     judge_record(judge, &passage->who, OP_CONNECT, target, NULL, verdict);
-    return false;
+    return verdict.allowed;
 }
 
 static void on_unreadable(void *context, const char *reason)

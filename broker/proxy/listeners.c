@@ -199,8 +199,9 @@ char *listener_text(const struct listener *listener)
 
 /* ---- Loops ---- */
 
-/* The kernel's route to one of its own addresses starts from that address. Connecting a datagram
- * socket sends nothing. In doubt, the answer is yes. */
+/* The kernel's route to one of its own addresses starts from that address; for a secondary IPv4
+ * one, only if asked to. Connecting a datagram socket sends nothing. In doubt, the answer is yes.
+ */
 static bool is_this_machine(const struct endpoint *endpoint)
 {
     if (address_classify(endpoint->address) == ADDRESS_LOOPBACK)
@@ -208,8 +209,14 @@ static bool is_this_machine(const struct endpoint *endpoint)
     int domain = address_is_ipv4(endpoint->address) ? AF_INET : AF_INET6;
     struct socket_address address = socket_address_of(domain, endpoint);
     AUTO_FD int fd = socket(domain, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    if (fd < 0 || connect(fd, &address.any, address.size) != 0)
-        return fd < 0;
+    if (fd < 0)
+        return true;
+    struct socket_address from =
+        socket_address_of(domain, &(struct endpoint){.address = endpoint->address});
+    if (domain == AF_INET)
+        (void)bind(fd, &from.any, from.size);
+    if (connect(fd, &address.any, address.size) != 0)
+        return false;
     struct endpoint source;
     address = socket_address_bound(fd);
     return socket_address_endpoint(&address, &source) != 0 ||
@@ -219,8 +226,7 @@ static bool is_this_machine(const struct endpoint *endpoint)
 bool listeners_have_endpoint(const struct listeners *listeners, const struct endpoint *endpoint)
 {
     struct endpoint target = *endpoint;
-    if (address_is_wildcard(target.address))
-        target.address = address_loopback(address_is_ipv4(target.address));
+    target.address = address_as_dialled(target.address);
     for (size_t i = 0; i < listeners->count; i++) {
         struct endpoint own;
         if (socket_address_endpoint(&listeners->items[i].address, &own) == 0 &&

@@ -37,22 +37,21 @@ char *route_explain(const struct site *site, const char *outcome, const char *ca
                          cause);
 }
 
-/* The kernel takes the wildcard to mean loopback. */
-static struct address as_dialled(struct address address)
+static struct verdict decide(void *context, const struct question *question)
 {
-    return address_is_wildcard(address) ? address_loopback(address_is_ipv4(address)) : address;
+    const struct route *route = context;
+    struct verdict verdict = policy_decide(route->rules->policy, NULL, question);
+    return verdict.allowed && listeners_have_endpoint(route->listeners, &question->endpoint)
+               ? loop
+               : verdict;
 }
 
-static struct verdict judge_address(const struct route *route, const char *name,
-                                    struct address address)
+static struct verdict judge_address(struct route *route, const char *name, struct address address)
 {
     struct question question = {.op = OP_CONNECT,
                                 .endpoint = {address, route->site.endpoint.port, false},
                                 .names = name[0] ? &(struct host_names){NULL, name} : NULL};
-    struct verdict verdict = policy_decide(route->rules->policy, NULL, &question);
-    return verdict.allowed && listeners_have_endpoint(route->listeners, &question.endpoint)
-               ? loop
-               : verdict;
+    return decide(route, &question);
 }
 
 static struct verdict judge_name(const struct policy *policy, const struct site *site)
@@ -88,7 +87,7 @@ bool route_plan(struct route *route)
     route->outcome = ROUTE_DENIED;
     route->has_address = !site->name[0];
     if (route->has_address) {
-        site->endpoint.address = as_dialled(site->endpoint.address);
+        site->endpoint.address = address_as_dialled(site->endpoint.address);
         route->verdict = judge_address(route, "", site->endpoint.address);
     } else if (is_local_name(policy, site->name)) {
         route->verdict =
@@ -100,11 +99,6 @@ bool route_plan(struct route *route)
 }
 
 /* ---- The part that blocks ---- */
-
-static bool is_shortage(int error)
-{
-    return error == EMFILE || error == ENFILE || error == ENOBUFS || error == ENOMEM;
-}
 
 static void tell_breaker(const struct route *route, bool reached)
 {
@@ -119,7 +113,7 @@ static void take_result(struct route *route, const struct dialled *dialled)
 {
     enum route_outcome outcome = dialled->fd >= 0                   ? ROUTE_CONNECTED
                                  : dialled->outcome == DIAL_REFUSED ? ROUTE_DENIED
-                                 : is_shortage(dialled->error)      ? ROUTE_BUSY
+                                 : dial_ran_short(dialled->error)   ? ROUTE_BUSY
                                                                     : ROUTE_UNREACHABLE;
     route->forwarding = dialled->outcome == DIAL_FORWARDING;
     route->fd = dialled->fd;
@@ -141,44 +135,9 @@ static void fail_lookup(struct route *route, int code)
     tell_breaker(route, false);
 }
 
-/* Keeps the addresses that are allowed. With none, the verdict is the first one's. */
-static void keep_allowed(struct route *route, const char *name, struct lookup *lookup)
+static struct dialled dial_through(struct route *route, const struct site *site, int patience_ms)
 {
-    size_t kept = 0;
-    route->has_address = true;
-    for (size_t i = 0; i < lookup->count; i++) {
-        struct address address = as_dialled(lookup->addresses[i]);
-        struct verdict verdict = judge_address(route, name, address);
-        if (i == 0 || (verdict.allowed && !kept)) {
-            route->verdict = verdict;
-            route->site.endpoint.address = address;
-        }
-        if (verdict.allowed)
-            lookup->addresses[kept++] = address;
-    }
-    lookup->count = kept;
-}
-
-/* So that a family with no route cannot use up the time. */
-static void alternate_families(struct lookup *lookup)
-{
-    struct address *addresses = lookup->addresses;
-    for (size_t i = 1; i < lookup->count; i++) {
-        size_t other = i;
-        while (other < lookup->count &&
-               address_is_ipv4(addresses[other]) == address_is_ipv4(addresses[i - 1]))
-            other++;
-        if (other == lookup->count)
-            return;
-        struct address moved = addresses[other];
-        memmove(addresses + i + 1, addresses + i, (other - i) * sizeof moved);
-        addresses[i] = moved;
-    }
-}
-
-static struct dialled dial_through(const struct route *route, const struct site *site,
-                                   int patience_ms)
-{
+    route->asked = *site;
     return (route->for_http ? dial_upstream_for_http : dial_upstream)(route->upstream, site,
                                                                       patience_ms);
 }
@@ -209,53 +168,52 @@ static void dial_in_turn(struct route *route, const char *name, const struct loo
     take_result(route, &dialled);
 }
 
-static bool look_up(struct route *route, struct lookup *lookup, char name[HOST_NAME_SIZE])
+/* `name` becomes the one that the addresses are judged by. False if there are none. */
+static bool vet_name(struct route *route, struct vetted *vetted, char name[HOST_NAME_SIZE])
 {
     const struct policy *policy = route->rules->policy;
+    struct lookup found;
     memcpy(name, route->site.name, HOST_NAME_SIZE);
-    int code = resolve_locally(policy, name, lookup)
+    int code = resolve_locally(policy, name, &found)
                    ? 0
-                   : resolve_name(policy, route->site.name, lookup, name);
+                   : resolve_name(policy, route->site.name, &found, name);
     if (code)
         fail_lookup(route, code);
+    else
+        *vetted = vet_addresses(decide, route, name, &found, route->site.endpoint.port);
     return !code;
+}
+
+static void deny(struct route *route, const struct vetted *vetted)
+{
+    route->verdict = vetted->verdict;
+    route->site.endpoint = vetted->denied;
+    route->has_address = true;
 }
 
 static void dial_name(struct route *route, int patience_ms)
 {
-    struct lookup lookup;
+    struct vetted vetted;
     char name[HOST_NAME_SIZE];
-    if (!look_up(route, &lookup, name))
+    if (!vet_name(route, &vetted, name))
         return;
-    keep_allowed(route, name, &lookup);
-    alternate_families(&lookup);
-    if (lookup.count)
-        dial_in_turn(route, name, &lookup, patience_ms);
-}
-
-/* The upstream may pick any of a name's addresses, so one that is denied is enough. */
-static bool has_no_denied_address(struct route *route)
-{
-    struct lookup lookup;
-    char name[HOST_NAME_SIZE];
-    if (!look_up(route, &lookup, name))
-        return false;
-    for (size_t i = 0; i < lookup.count; i++) {
-        struct address address = as_dialled(lookup.addresses[i]);
-        route->verdict = judge_address(route, name, address);
-        if (!route->verdict.allowed) {
-            route->site.endpoint.address = address;
-            route->has_address = true;
-            return false;
-        }
-    }
-    return true;
+    route->has_address = true;
+    if (vetted.allowed.count)
+        dial_in_turn(route, name, &vetted.allowed, patience_ms);
+    else
+        deny(route, &vetted);
 }
 
 static void pass_name_on(struct route *route, int patience_ms)
 {
-    if (policy_denies_addresses(route->rules->policy) && !has_no_denied_address(route))
+    struct vetted vetted = {.verdict.allowed = true};
+    char name[HOST_NAME_SIZE];
+    if (policy_denies_addresses(route->rules->policy) && !vet_name(route, &vetted, name))
         return;
+    if (!vetted.verdict.allowed) {
+        deny(route, &vetted);
+        return;
+    }
     struct dialled dialled = dial_through(route, &route->site, patience_ms);
     take_result(route, &dialled);
 }

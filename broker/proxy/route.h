@@ -24,9 +24,10 @@ struct route {
     char reason[EGRESS_REASON_SIZE]; /* where the verdict does not explain the outcome */
     int error;
     const struct upstream *upstream;
-    bool forwarding;  /* the socket leads to the upstream, which would open no tunnel */
-    bool has_address; /* in `site`: the one that the verdict is about */
-    int fd;           /* the caller's, once connected */
+    struct site asked; /* of the upstream */
+    bool forwarding;   /* the socket leads to the upstream, which would open no tunnel */
+    bool has_address;  /* in `site`: the one that the verdict is about */
+    int fd;            /* the caller's, once connected */
 };
 
 /* Settles what can be settled without blocking. True if route_dial() is to follow. */

@@ -46,7 +46,7 @@ void web_routed(struct client *client, const struct route *route)
         evbuffer_add(client->near.side.output, established, strlen(established));
         client_enter(client, CLIENT_OPENING);
     } else if (route->forwarding &&
-               !forward_request(route->upstream, &route->site, http_request(client->exchange))) {
+               !forward_request(route->upstream, &route->asked, http_request(client->exchange))) {
         client_reject(client, 403, "postern does not forward such a request to its upstream");
     } else {
         client_enter(client, CLIENT_EXCHANGING);

@@ -108,6 +108,14 @@ static void other_openings(void **state)
         {BYTES("EHLO a.test\r\n"), GREETING_OTHER},
         {BYTES("*1\r\n"), GREETING_OTHER},
         {BYTES("0032git-upload-pack /a\0host"), GREETING_OTHER},
+        {BYTES("0\f\2\1\1`\7\2\1\3\4\0\x80\0"), GREETING_OTHER}, /* LDAP */
+        {BYTES("0\35\2\1\1w"), GREETING_OTHER},
+        {BYTES("\xa0\0\0\1"), GREETING_OTHER}, /* MySQL */
+        {BYTES("PUT /\0"), GREETING_PARTIAL},
+        {BYTES("\x85PUT\34/\0 HTTP/1.1\n"), GREETING_HTTP},
+        {BYTES("PROXY "), GREETING_BAD},
+        {BYTES("\r\n\r\n\0"), GREETING_PARTIAL},
+        {BYTES("\r\n\r\n\0\r"), GREETING_BAD},
         {BYTES("\0"), GREETING_OTHER},
         {BYTES("\x80\x2e\1"), GREETING_BAD},
         {BYTES("\24\3\3\0\1\1"), GREETING_BAD},
