@@ -66,6 +66,13 @@ char *source_locate(const char *directory, const char *path)
     return path[0] == '/' || !current ? memory_copy(path) : path_join(current, path);
 }
 
+static bool names_file(enum origin origin, const char *reference)
+{
+    if (origin == ORIGIN_PROVIDER)
+        return strncmp(reference, "./", 2) == 0 || strncmp(reference, "../", 3) == 0;
+    return origin == ORIGIN_FILE || origin == ORIGIN_MASKED_FILE;
+}
+
 bool source_parse(struct source *source, const struct rule *key, const struct rule *rules,
                   size_t count)
 {
@@ -77,16 +84,19 @@ bool source_parse(struct source *source, const struct rule *key, const struct ru
     source->origin = origin_of(source->provider);
     source->optional =
         source->origin == ORIGIN_ENV && strcmp(colon + strcspn(colon, "?"), "?") == 0;
-    source->reference = source->origin == ORIGIN_FILE || source->origin == ORIGIN_MASKED_FILE
+    source->reference = names_file(source->origin, colon + 1)
                             ? source_locate(key->directory, colon + 1)
                             : memory_copy_part(colon + 1, strlen(colon + 1) - source->optional);
     source->command = source->origin == ORIGIN_COMMAND ? colon + 1 : NULL;
-    source->directory = key->directory;
+    const char *directory = key->directory;
     const struct rule *provider = last_rule(rules, count, RULE_KEY_PROVIDER, source->provider);
     if (provider && source->origin == ORIGIN_PROVIDER) {
         source->command = after_name(provider);
-        source->directory = provider->directory;
+        directory = provider->directory;
     }
+    source->directory = directory ? memory_copy(directory) : getcwd(NULL, 0);
+    if (!source->directory)
+        source->directory = memory_copy("/");
     return true;
 }
 
@@ -94,6 +104,7 @@ void source_clear(struct source *source)
 {
     free(source->provider);
     free(source->reference);
+    free(source->directory);
 }
 
 static bool is_variable_name(const char *name)
@@ -137,6 +148,10 @@ static bool define(struct entry *entry, const struct rule *key, const struct rul
     const struct rule *mode = last_rule(rules, count, RULE_KEY_MODE, entry->name);
     if (mode && !take_mode(entry, after_name(mode), &cause))
         return failure_set(failure, "%s %s: %s", mode->source, entry->name, cause.message);
+    AUTO_FREE char *second_name = memory_format("%s_FILE", entry->name);
+    if (entry->delivery == DELIVERY_FILE && last_rule(rules, count, RULE_KEY, second_name))
+        return failure_set(failure, "%s %s: the mode file sets %s, which is another key's name",
+                           key->source, entry->name, second_name);
     return entry->source.origin != ORIGIN_MASKED_FILE || entry->delivery == DELIVERY_INJECT ||
            failure_set(failure, "%s %s: masked-file: needs the mode inject:HOST", key->source,
                        entry->name);

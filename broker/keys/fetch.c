@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "broker/caller/process.h"
+#include "broker/policy/providers.h"
 #include "common/clock.h"
 #include "common/scope.h"
 
@@ -53,16 +54,21 @@ bool fetch_file(const char *path, struct buffer *content, struct failure *failur
     return readable || failure_set(failure, "cannot read %s: %s", path, strerror(errno));
 }
 
+struct errand {
+    const char *line;
+    const char *reference; /* or NULL */
+    struct strings environment;
+};
+
 /* It may ask a person for a passphrase, but may not use up input that is meant for the command. */
-static _Noreturn void be_provider(const struct source *source, const char *search, int output,
-                                  int errors)
+static _Noreturn void be_provider(const struct errand *errand, int output, int errors)
 {
     int input = isatty(STDIN_FILENO) ? STDIN_FILENO : open("/dev/null", O_RDONLY | O_CLOEXEC);
+    char *arguments[] = {"sh", "-c", (char *)errand->line, "sh", (char *)errand->reference, NULL};
     if (dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
-        (isatty(STDERR_FILENO) || dup2(errors, STDERR_FILENO) >= 0) &&
-        (!source->directory || chdir(source->directory) == 0) && setenv("PATH", search, 1) == 0)
-        execl("/bin/sh", "sh", "-c", source->command, "sh",
-              source->origin == ORIGIN_PROVIDER ? source->reference : NULL, NULL);
+        (isatty(STDERR_FILENO) || dup2(errors, STDERR_FILENO) >= 0) && chdir("/") == 0)
+        execve("/bin/sh", arguments,
+               errand->environment.count ? errand->environment.items : (char *[]){NULL});
     const char *cause = strerror(errno);
     (void)!write(errors, cause, strlen(cause));
     _exit(NOT_FOUND - 1);
@@ -145,7 +151,7 @@ static bool open_pipe(int *ours, int *theirs)
     return fcntl(*ours, F_SETFL, O_NONBLOCK) == 0;
 }
 
-static bool start(struct child *child, const struct source *source, const char *search)
+static bool start(struct child *child, const struct errand *errand)
 {
     AUTO_FD int output = -1;
     AUTO_FD int errors = -1;
@@ -153,34 +159,39 @@ static bool start(struct child *child, const struct source *source, const char *
         return false;
     child->pid = fork();
     if (child->pid == 0)
-        be_provider(source, search, output, errors);
+        be_provider(errand, output, errors);
     return child->pid > 0;
 }
 
-static bool judge_status(int status, bool shortened, struct failure *failure)
+static bool judge_status(int status, struct failure *failure)
 {
     if (WIFSIGNALED(status))
         return failure_set(failure, "its command died (%s)", strsignal(WTERMSIG(status)));
     return WEXITSTATUS(status) == 0 ||
            failure_set(failure, "its command exited %d%s", WEXITSTATUS(status),
-                       WEXITSTATUS(status) == NOT_FOUND && shortened
-                           ? " (directories that a run can write are left out of its PATH)"
+                       WEXITSTATUS(status) == NOT_FOUND
+                           ? " (it starts in /, and its PATH lacks what a run can write)"
                            : "");
 }
 
 bool fetch_output(const struct source *source, const struct keyring_setting *setting,
                   struct buffer *content, struct buffer *complaint, struct failure *failure)
 {
-    bool shortened = false;
-    AUTO_FREE char *search = guards_search_path(setting, &shortened);
+    struct errand errand = {
+        .line = policy_provider_line(setting->policy, source->command, source->directory),
+        .reference = source->origin == ORIGIN_PROVIDER ? source->reference : NULL};
+    if (!errand.line)
+        return failure_set(failure, "the policy does not guard its command");
+    policy_provider_environment(setting->policy, &errand.environment);
     struct child child = {.output = -1, .errors = -1, .status = -1};
     struct sigaction previous;
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &previous);
-    bool fetched = start(&child, source, search)
-                       ? follow(&child, content, complaint, failure) &&
-                             judge_status(child.status, shortened, failure)
-                       : failure_set(failure, "cannot start its command: %s", strerror(errno));
+    bool fetched =
+        start(&child, &errand)
+            ? follow(&child, content, complaint, failure) && judge_status(child.status, failure)
+            : failure_set(failure, "cannot start its command: %s", strerror(errno));
     sigaction(SIGCHLD, &previous, NULL);
+    strings_clear(&errand.environment);
     scope_close(&child.output);
     scope_close(&child.errors);
     return fetched;

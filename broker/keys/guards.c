@@ -2,6 +2,7 @@
  * the next launch will execute, unconfined, to fetch it. */
 #include "broker/keys/parts.h"
 
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -9,7 +10,9 @@
 #include "common/path.h"
 #include "common/scope.h"
 
-static const char USUAL_PATH[] = "/usr/local/bin:/usr/bin:/bin";
+enum {
+    SYMLINKS_MAX = 40
+};
 
 struct guarding {
     void (*add)(void *context, struct rule guard);
@@ -49,52 +52,17 @@ static void guard_file(const struct guarding *guarding, const char *path)
         guard(guarding, RULE_HIDE, real);
 }
 
-/* Writable directories are never searched, but one that is may hold a symlink into them. */
-static void guard_program(const struct guarding *guarding, const char *name)
+/* A reference that is a file may be a script. */
+static void guard_command(const struct guarding *guarding, const struct source *source)
 {
-    AUTO_FREE char *search = memory_copy(getenv("PATH") ? getenv("PATH") : USUAL_PATH);
-    char *rest = search;
-    for (const char *directory; (directory = strsep(&rest, ":"));) {
-        AUTO_FREE char *path = path_join(directory, name);
-        struct stat status;
-        if (directory[0] == '/' && lstat(path, &status) == 0 && S_ISLNK(status.st_mode) &&
-            is_regular(path))
-            guard(guarding, RULE_DENY_WRITE, path);
-    }
-}
-
-static void guard_word(const struct guarding *guarding, const char *directory, const char *word)
-{
-    static const char home[] = "$HOME/";
-    AUTO_FREE char *spelled = strncmp(word, home, strlen(home)) == 0
-                                  ? path_join("~", word + strlen(home))
-                                  : memory_copy(word);
-    AUTO_FREE char *path = source_locate(directory, spelled);
-    bool missing_script = strncmp(word, "./", 2) == 0 && access(path, F_OK) != 0;
-    if (missing_script || (is_regular(path) && !names_a_descriptor(path)))
-        guard(guarding, RULE_DENY_WRITE, path);
-    if (!strchr(word, '/'))
-        guard_program(guarding, word);
-}
-
-/* Every word that names a file counts, since any may be a script. What is quoted counts both as one
- * word and as a command of its own. */
-static void guard_command(const struct guarding *guarding, const char *directory,
-                          const char *command)
-{
-    while (*command) {
-        bool quoted = strchr("'\"", *command);
-        char ending[] = {*command, '\0'};
-        command += quoted;
-        AUTO_FREE char *word =
-            memory_copy_part(command, strcspn(command, quoted ? ending : " \t\n;&|()<>`='\""));
-        if (word[0])
-            guard_word(guarding, directory, word);
-        if (quoted)
-            guard_command(guarding, directory, word);
-        command += strlen(word);
-        command += *command && (quoted || !word[0]);
-    }
+    AUTO_FREE char *label = memory_format("the provider of key %s", guarding->name);
+    guarding->add(guarding->context, (struct rule){.kind = RULE_GUARD_COMMAND,
+                                                   .source = label,
+                                                   .value = source->command,
+                                                   .directory = source->directory});
+    if (source->origin == ORIGIN_PROVIDER && source->reference[0] == '/' &&
+        is_regular(source->reference) && !names_a_descriptor(source->reference))
+        guard(guarding, RULE_DENY_WRITE, source->reference);
 }
 
 void keyring_guard(const struct rule *key, const struct rule *rules, size_t count,
@@ -110,7 +78,7 @@ void keyring_guard(const struct rule *key, const struct rule *rules, size_t coun
     else if (source.origin == ORIGIN_FILE || source.origin == ORIGIN_MASKED_FILE)
         guard_file(&guarding, source.reference);
     else if (source.command)
-        guard_command(&guarding, source.directory, source.command);
+        guard_command(&guarding, &source);
 }
 
 static void guard_roots(const char *variable, void (*add)(void *context, struct rule guard),
@@ -155,54 +123,28 @@ static bool is_exposed(const struct keyring_setting *setting, const char *direct
     AUTO_FREE char *real = realpath(directory, NULL);
     if (!real || (path_within(real, setting->workspace) && strcmp(setting->workspace, "/") != 0))
         return true;
-    AUTO_FREE char *program = path_join(real, "a program");
-    struct question question = {.op = OP_WRITE, .path = program, .change = CHANGE_CREATE};
+    AUTO_FREE char *link = path_join(real, "a symlink");
+    struct question question = {.op = OP_WRITE, .path = link, .change = CHANGE_CREATE};
     return policy_decide(setting->policy, &(struct facts){find_presence, NULL}, &question).allowed;
 }
 
-/* Calls `test` on the directory of each symlink in an absolute path, until it says true. */
-static bool any_symlink(const char *path, bool (*test)(const void *context, const char *directory),
-                        const void *context)
+static bool passes_symlink(const char *path, const struct keyring_setting *setting, int *budget)
 {
     struct component name;
     for (const char *cursor = path; path_next(&cursor, &name);) {
+        char target[PATH_MAX] = "";
         AUTO_FREE char *prefix = memory_copy_part(path, (size_t)(cursor - path));
+        if (readlink(prefix, target, sizeof target - 1) < 0)
+            continue;
         AUTO_FREE char *parent = memory_copy_part(path, (size_t)(name.text - path));
-        struct stat status;
-        if (lstat(prefix, &status) == 0 && S_ISLNK(status.st_mode) && test(context, parent))
+        AUTO_FREE char *onward = memory_format("%s%s", target[0] == '/' ? "" : parent, target);
+        if (--*budget < 0 || is_exposed(setting, parent) || passes_symlink(onward, setting, budget))
             return true;
     }
     return false;
 }
 
-static bool holds_exposed_link(const void *setting, const char *directory)
+bool guards_pass_symlink(const char *path, const struct keyring_setting *setting)
 {
-    return is_exposed(setting, directory);
-}
-
-char *guards_search_path(const struct keyring_setting *setting, bool *shortened)
-{
-    AUTO_BUFFER struct buffer kept = {0};
-    AUTO_FREE char *search = memory_copy(getenv("PATH") ? getenv("PATH") : USUAL_PATH);
-    char *rest = search;
-    for (const char *directory; (directory = strsep(&rest, ":"));) {
-        if (directory[0] == '/' && !is_exposed(setting, directory) &&
-            !any_symlink(directory, holds_exposed_link, setting))
-            buffer_format(&kept, "%s%s", kept.length ? ":" : "", directory);
-        else if (access(directory, F_OK) == 0)
-            *shortened = true;
-    }
-    /* An empty PATH would mean the current directory. */
-    return kept.length ? buffer_take(&kept) : memory_copy("/dev/null");
-}
-
-static bool lies_in_workspace(const void *workspace, const char *directory)
-{
-    AUTO_FREE char *real = realpath(directory, NULL);
-    return real && path_within(real, workspace);
-}
-
-bool guards_pass_symlink(const char *path, const char *workspace)
-{
-    return any_symlink(path, lies_in_workspace, workspace);
+    return passes_symlink(path, setting, &(int){SYMLINKS_MAX});
 }

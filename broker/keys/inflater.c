@@ -46,7 +46,7 @@ struct inflater *inflater_new(void)
 }
 
 bool inflater_feed(struct inflater *inflater, const void *bytes, size_t size, bool last,
-                   struct mask_stream *output)
+                   struct buffer *output)
 {
     char plain[16384];
     z_stream *stream = &inflater->stream;
@@ -58,7 +58,7 @@ bool inflater_feed(struct inflater *inflater, const void *bytes, size_t size, bo
         int result = zlib.inflate(stream, Z_SYNC_FLUSH);
         if (result != Z_OK && result != Z_STREAM_END && result != Z_BUF_ERROR)
             return false;
-        mask_stream_feed(output, plain, sizeof plain - stream->avail_out);
+        buffer_add_bytes(output, plain, sizeof plain - stream->avail_out);
         inflater->unfinished = result != Z_STREAM_END;
         more = stream->avail_in || (inflater->unfinished && !stream->avail_out);
         if (!inflater->unfinished)

@@ -39,9 +39,9 @@ void keyring_free(struct keyring *keyring);
 
 /* What resolving needs to know of the run. */
 struct keyring_setting {
-    const struct policy *policy;
+    struct policy *policy;
     const char *workspace;
-    /* Whether a symlink in the workspace may lead a key to this real path. */
+    /* Whether a symlink that a run could have made may lead a key to this real path. */
     bool (*is_open)(const void *context, const char *path);
     const void *context;
 };

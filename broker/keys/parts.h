@@ -20,11 +20,11 @@ enum origin {
 
 struct source {
     enum origin origin;
-    char *provider;        /* the word before the colon */
-    char *reference;       /* for a file, an absolute path */
-    bool optional;         /* env:VAR? */
-    const char *command;   /* for the last two origins; NULL if there is no such provider */
-    const char *directory; /* where it runs; NULL for the current one */
+    char *provider;      /* the word before the colon */
+    char *reference;     /* for a file, an absolute path */
+    bool optional;       /* env:VAR? */
+    const char *command; /* for the last two origins; NULL if there is no such provider */
+    char *directory;     /* where the command's relative paths start */
 };
 
 enum delivery {
@@ -80,10 +80,8 @@ char *source_locate(const char *directory, const char *path);
 bool destinations_parse(struct entry *entry, const char *list, struct failure *failure);
 bool destinations_include(const struct entry *entry, const char *host, uint16_t port);
 
-/* guards.c */
-/* PATH without the directories that a run could put a program in. Allocated. */
-char *guards_search_path(const struct keyring_setting *setting, bool *shortened);
-bool guards_pass_symlink(const char *path, const char *workspace);
+/* guards.c. Whether an absolute path leads through a symlink that a run could have made. */
+bool guards_pass_symlink(const char *path, const struct keyring_setting *setting);
 
 /* resolve.c. Of the values so far; only of those that are injected, if asked. */
 struct mask *resolve_mask(const struct keyring *keyring, bool injected);

@@ -42,7 +42,7 @@ static bool from_file(struct entry *entry, const struct keyring_setting *setting
     entry->real_path = realpath(path, NULL);
     if (!entry->real_path && errno == ENOENT && entry->source.origin == ORIGIN_MASKED_FILE)
         return true;
-    if (entry->real_path && guards_pass_symlink(path, setting->workspace) &&
+    if (entry->real_path && guards_pass_symlink(path, setting) &&
         !setting->is_open(setting->context, entry->real_path))
         return failure_set(failure,
                            "an earlier run could have made the symlink by which %s leads to a "

@@ -1,7 +1,6 @@
 /* Values go into a request's header fields, and are taken out of every part of a reply. */
 #include "broker/keys/session.h"
 
-#include <event2/buffer.h>
 #include <string.h>
 
 #include "broker/mask/base64.h"
@@ -74,6 +73,11 @@ const char *rewrite_request(struct session *session, struct http_head *request)
         if (destinations_include(entry, session->host, session->site.endpoint.port) &&
             swap_fields(entry, request))
             session_record(session, true, "key %s was injected", entry->name);
+    /* After any other switch, such as to HTTP/2, neither a site's name nor an echo would be seen.
+     */
+    const char *upgrade = http_field(request, "Upgrade");
+    if (upgrade)
+        http_set_field(request, "Upgrade", strcasecmp(upgrade, "websocket") == 0 ? upgrade : NULL);
     http_set_field(request, "Accept-Encoding", "identity");
     http_set_field(request, "TE", NULL);
     http_set_field(request, "Sec-WebSocket-Extensions", NULL);
@@ -118,29 +122,12 @@ const char *rewrite_reply(struct session *session, struct http_head *reply)
 {
     inflater_free(scope_take((void *)&session->inflater));
     mask_head(session->injector->mask, reply);
+    session->wording = (struct wording){0};
+    session->switched = reply->status == 101;
     bool bodiless = reply->status < 200 || reply->status == 204 || reply->status == 304 ||
                     strcmp(http_request(session->exchange)->method, "HEAD") == 0;
     if (!bodiless && !undo_encoding(session, reply))
         return "the reply is compressed in a way that could hide a key";
     http_filter_reply(session->exchange, rewrite_body, session);
     return NULL;
-}
-
-void rewrite_body(void *context, struct evbuffer *input, struct evbuffer *output, bool last)
-{
-    struct session *session = context;
-    size_t size = evbuffer_get_length(input);
-    const char *bytes = (const char *)evbuffer_pullup(input, -1);
-    if (session->inflater)
-        session->corrupt |= !inflater_feed(session->inflater, bytes, size, last, session->stream);
-    else
-        mask_stream_feed(session->stream, bytes, size);
-    evbuffer_drain(input, size);
-    if (last)
-        mask_stream_end(session->stream);
-    else if (session->quiet)
-        mask_stream_pause(session->stream);
-    if (session->masked.length)
-        evbuffer_add(output, session->masked.bytes, session->masked.length);
-    session->masked.length = 0;
 }

@@ -115,7 +115,7 @@ static bool transfer(struct session *session)
         return false;
     struct pollfd watched[] = {{client->awaited ? client->fd : -1, client->awaited, 0},
                                {server->awaited ? server->fd : -1, server->awaited, 0}};
-    bool holds = listening && mask_stream_holds(session->stream);
+    bool holds = listening && (session->masked.length || mask_stream_holds(session->stream));
     session->quiet = poll(watched, COUNT_OF(watched), holds ? QUIET_MS : -1) == 0;
     return true;
 }

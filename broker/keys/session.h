@@ -26,6 +26,12 @@ struct peer {
     bool failed;   /* nothing more can be written to it */
 };
 
+/* Where a reply's text has got to. */
+struct wording {
+    size_t column;
+    bool in_word;
+};
+
 struct session {
     const struct injector *injector;
     struct site site; /* what the server's certificate is held to */
@@ -36,10 +42,12 @@ struct session {
 
     /* What comes from the server. */
     struct mask_stream *stream;
-    struct buffer masked;
+    struct buffer masked; /* and not yet sent */
+    struct wording wording;
     struct inflater *inflater;
-    bool quiet;   /* it has sent nothing for a while */
-    bool corrupt; /* its body does not inflate */
+    bool quiet;    /* it has sent nothing for a while */
+    bool switched; /* to WebSocket */
+    bool corrupt;  /* its body does not inflate */
 };
 
 /* injector.c */
@@ -49,9 +57,11 @@ void session_record(const struct session *session, bool allowed, const char *for
 /* session.c. With the site, the host and the descriptors set: serves it to its end. */
 void session_serve(struct session *session);
 
-/* rewrite.c. The first two return why the message cannot go on, or NULL. */
+/* rewrite.c. Both return why the message cannot go on, or NULL. */
 const char *rewrite_request(struct session *session, struct http_head *request);
 const char *rewrite_reply(struct session *session, struct http_head *reply);
+
+/* reply_body.c */
 http_filter rewrite_body;
 
 /* peer.c */
@@ -66,7 +76,7 @@ void peer_close(struct peer *peer);
 /* inflater.c: gzip and zlib streams. NULL if zlib cannot be loaded. */
 struct inflater *inflater_new(void);
 bool inflater_feed(struct inflater *inflater, const void *bytes, size_t size, bool last,
-                   struct mask_stream *output);
+                   struct buffer *output);
 void inflater_free(struct inflater *inflater);
 
 #endif

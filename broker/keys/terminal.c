@@ -137,7 +137,9 @@ static void read_keys(struct terminal *terminal)
         return;
     terminal->typed_size = (size_t)size;
     terminal->echo_due = terminal->typed[size - 1] != '\r' && terminal->typed[size - 1] != '\n';
-    terminal->interrupted |= !!memchr(terminal->typed, terminal->saved.c_cc[VINTR], (size_t)size);
+    struct termios inner;
+    terminal->interrupted |= memchr(terminal->typed, terminal->saved.c_cc[VINTR], (size_t)size) &&
+                             tcgetattr(terminal->master, &inner) == 0 && inner.c_lflag & ISIG;
 }
 
 void terminal_pass_input(struct terminal *terminal)

@@ -1,7 +1,8 @@
 /* Replaces secret values in text with [secret:NAME]. Nothing here makes a system call.
  *
- * A value is found as it is, in lower case (a host name), escaped for JSON, in either base64
- * alphabet at any alignment, with any of its bytes percent-encoded, and across line breaks. */
+ * A value is found as it is, in lower case (a host name), with its white space trimmed or squeezed,
+ * escaped for JSON, in either base64 alphabet at any alignment, with any of its bytes
+ * percent-encoded, and across line breaks. */
 #ifndef POSTERN_MASK_H
 #define POSTERN_MASK_H
 
@@ -41,6 +42,7 @@ typedef void mask_output(void *context, const char *bytes, size_t length);
 struct mask_stream *mask_stream_new(const struct mask *mask, mask_output *output, void *context);
 void mask_stream_feed(struct mask_stream *stream, const char *bytes, size_t length);
 bool mask_stream_holds(const struct mask_stream *stream);
+size_t mask_stream_backlog(const struct mask_stream *stream); /* in bytes */
 /* The writer has paused, perhaps at a prompt. Lets go of what is held, if that is at most 8 bytes
  * and a third of the value. Should the rest follow after all, it is still masked. */
 void mask_stream_pause(struct mask_stream *stream);

@@ -3,9 +3,11 @@
 #include "broker/mask/automaton.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "broker/mask/base64.h"
+#include "broker/record/unicode.h"
 #include "common/scope.h"
 
 static void replace_all(char *text, size_t length, char from, char to)
@@ -37,20 +39,76 @@ static void add_lower_case(struct mask *mask, const struct secret *secret)
     automaton_add(mask, text, secret->length);
 }
 
-static void add_json(struct mask *mask, const struct secret *secret, bool escapes_slash)
+/* As a header's reader trims it, and as `echo $KEY` squeezes it. */
+static void add_respaced(struct mask *mask, const struct secret *secret, bool squeezes)
 {
-    static const char plain[] = "\"\\\n\r\t/";
-    static const char escaped[] = "\"\\nrt/";
-    AUTO_FREE char *text = memory_new(2 * secret->length);
+    AUTO_FREE char *text = memory_new(secret->length + 1);
     size_t length = 0;
     for (size_t i = 0; i < secret->length; i++) {
-        const char *special =
-            memchr(plain, secret->value[i], sizeof plain - (escapes_slash ? 1 : 2));
-        if (special)
-            text[length++] = '\\';
-        text[length++] = *(special ? &escaped[special - plain] : &secret->value[i]);
+        if (!isspace((unsigned char)secret->value[i]) || (length && !squeezes))
+            text[length++] = secret->value[i];
+        else if (length && text[length - 1] != ' ')
+            text[length++] = ' ';
     }
-    automaton_add(mask, text, length);
+    while (length && isspace((unsigned char)text[length - 1]))
+        length--;
+    if (mask_can_hide(&(struct secret){.value = text, .length = length}))
+        automaton_add(mask, text, length);
+}
+
+/* What encoders of JSON escape, beyond what they must. */
+enum {
+    ESCAPES_SLASH = 1,     /* PHP */
+    ESCAPES_NON_ASCII = 2, /* Python and PHP */
+    ESCAPES_MARKUP = 4,    /* Go */
+};
+
+static char *put_escape(char *out, unsigned code)
+{
+    if (code > 0xffff) {
+        out = put_escape(out, 0xd800 + ((code - 0x10000) >> 10 & 0x3ff));
+        code = 0xdc00 + (code & 0x3ff);
+    }
+    return out + sprintf(out, "\\u%04x", code);
+}
+
+static char *put_json_byte(char *out, unsigned char byte, unsigned escapes)
+{
+    static const char plain[] = "\"\\\n\r\t\b\f/";
+    static const char escaped[] = "\"\\nrtbf/";
+    const char *special = memchr(plain, byte, sizeof plain - (escapes & ESCAPES_SLASH ? 1 : 2));
+    if (!special && (byte < ' ' || (escapes & ESCAPES_MARKUP && strchr("<>&", byte))))
+        return put_escape(out, byte);
+    if (special)
+        *out++ = '\\';
+    *out++ = (char)(special ? escaped[special - plain] : byte);
+    return out;
+}
+
+static void add_json(struct mask *mask, const struct secret *secret, unsigned escapes)
+{
+    AUTO_FREE char *value = copy_after(0, secret);
+    AUTO_FREE char *text = memory_new(6 * secret->length + 1);
+    char *out = text;
+    for (const char *in = value; *in;) {
+        struct character character = unicode_read(in);
+        bool escaped = escapes & ESCAPES_NON_ASCII && character.valid && character.size > 1;
+        out = escaped ? put_escape(out, character.code)
+                      : put_json_byte(out, (unsigned char)*in, escapes);
+        in += escaped ? character.size : 1;
+    }
+    automaton_add(mask, text, (size_t)(out - text));
+}
+
+/* A value with a NUL is no text, and is not printed as one. */
+static void add_as_text(struct mask *mask, const struct secret *secret)
+{
+    if (memchr(secret->value, '\0', secret->length))
+        return;
+    add_respaced(mask, secret, false);
+    add_respaced(mask, secret, true);
+    for (unsigned escapes = 0; escapes <= ESCAPES_MARKUP; escapes++)
+        add_json(mask, secret, escapes);
 }
 
 /* The value lies `gap` bytes into a group of three. The digits that depend on it alone are a
@@ -78,8 +136,7 @@ static void add_secret(struct mask *mask, const struct secret *secret)
     automaton_add(mask, secret->value, secret->length);
     add_form_encoded(mask, secret);
     add_lower_case(mask, secret);
-    add_json(mask, secret, false);
-    add_json(mask, secret, true);
+    add_as_text(mask, secret);
     for (size_t gap = 0; gap < 3; gap++) {
         add_base64(mask, secret, gap, false);
         add_base64(mask, secret, gap, true);

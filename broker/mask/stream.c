@@ -47,17 +47,24 @@ struct mask_stream {
     struct cover last; /* sent */
 };
 
-struct mask_stream *mask_stream_new(const struct mask *mask, mask_output *output, void *context)
+/* Positions are right for spellings of up to `reach` symbols. */
+static struct mask_stream *new_stream(const struct mask *mask, size_t reach, mask_output *output,
+                                      void *context)
 {
     struct mask_stream *stream = memory_new(sizeof *stream);
     *stream = (struct mask_stream){.mask = mask, .output = output, .context = context};
     size_t ring = 1;
-    while (mask && ring < mask->longest)
+    while (mask && ring < mask->longest && ring < reach)
         ring *= 2;
     stream->ring_mask = ring - 1;
     stream->plain.starts = memory_new(ring * sizeof(uint64_t));
     stream->decoded.starts = memory_new(ring * sizeof(uint64_t));
     return stream;
+}
+
+struct mask_stream *mask_stream_new(const struct mask *mask, mask_output *output, void *context)
+{
+    return new_stream(mask, SIZE_MAX, output, context);
 }
 
 void mask_stream_free(struct mask_stream *stream)
@@ -240,6 +247,11 @@ bool mask_stream_holds(const struct mask_stream *stream)
     return stream->sent < stream->read;
 }
 
+size_t mask_stream_backlog(const struct mask_stream *stream)
+{
+    return (size_t)(stream->read - stream->sent);
+}
+
 /* The line break after a whole value waits only in case more base64 follows it. */
 static bool holds_only_breaks(const struct mask_stream *stream)
 {
@@ -281,7 +293,7 @@ char *mask_bytes(const struct mask *mask, const char *bytes, size_t *length)
     FILE *file = open_memstream(&masked, length);
     if (!file)
         abort();
-    struct mask_stream *stream = mask_stream_new(mask, write_to_file, file);
+    struct mask_stream *stream = new_stream(mask, given, write_to_file, file);
     mask_stream_feed(stream, bytes, given);
     mask_stream_end(stream);
     mask_stream_free(stream);
@@ -300,7 +312,7 @@ bool mask_finds(const struct mask *mask, const char *text)
 {
     if (!mask)
         return false;
-    struct mask_stream *stream = mask_stream_new(mask, NULL, NULL);
+    struct mask_stream *stream = new_stream(mask, 1, NULL, NULL);
     scan(stream, (const unsigned char *)text, strlen(text));
     bool found = stream->cover_count;
     mask_stream_free(stream);

@@ -55,6 +55,18 @@ struct outside_command {
     const char *source;
 };
 
+struct provider {
+    struct outside_command given;
+    const char *line; /* to run */
+};
+
+struct providers {
+    struct provider *items;
+    size_t count;
+    struct policy *earlier_runs;
+    bool script_is_exposed;
+};
+
 /* A symlink on the way to a grant. */
 struct detour {
     const char *link;
@@ -109,6 +121,7 @@ struct policy {
     struct outside_command notify;
     struct strings variables;
     struct strings dropped_variables;
+    struct providers providers;
     struct role_rules role;
 };
 
@@ -181,6 +194,11 @@ bool asking_seal(struct policy *policy, struct failure *failure);
 /* Protects the files that the command names, and stores the line to run. */
 bool outside_secure(struct policy *policy, const struct outside_command *command, const char **line,
                     struct failure *failure);
+
+/* providers.c. It is sealed just before the asking is. */
+void providers_add(struct policy *policy, const struct rule *rule);
+bool providers_seal(struct policy *policy, const char *workspace, struct failure *failure);
+void providers_clear(struct providers *providers);
 
 /* defaults.c, repository.c */
 void defaults_add(struct policy *policy, const struct layout *layout);

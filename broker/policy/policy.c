@@ -69,6 +69,7 @@ void policy_free(struct policy *policy)
     strings_clear(&policy->direct_roots);
     strings_clear(&policy->abstract_sockets);
     strings_clear(&policy->variables);
+    providers_clear(&policy->providers);
     role_rules_clear(&policy->role);
     strings_clear(&policy->texts);
     free(policy);
@@ -101,6 +102,9 @@ static bool add_by_kind(struct policy *policy, const struct rule *rule, struct f
     case RULE_ADD_HOST:
     case RULE_ALLOW_LISTEN:
         return host_rules_add(policy, rule, text, failure);
+    case RULE_GUARD_COMMAND:
+        providers_add(policy, rule);
+        return true;
     case RULE_DENY_EXEC:
     case RULE_ASK_EXEC:
         return commands_add(policy, rule, text, failure);
@@ -197,7 +201,7 @@ bool policy_seal(struct policy *policy, const struct layout *layout, struct fail
     repository_add(policy, layout);
     defaults_add(policy, layout);
     role_rules_seal(policy, layout);
-    if (!asking_seal(policy, failure))
+    if (!providers_seal(policy, layout->workspace, failure) || !asking_seal(policy, failure))
         return false;
     forget_censuses(policy);
     if (policy->obstacle)

@@ -49,6 +49,7 @@ enum rule_kind {
     RULE_KEY,     /* these three are for keys/keyring.h, and a policy passes them by */
     RULE_KEY_MODE,
     RULE_KEY_PROVIDER,
+    RULE_GUARD_COMMAND, /* one that fetches a key: see policy/providers.h */
 
     RULE_ROLE,           /* the run's own, by name */
     RULE_READ_TERRITORY, /* these two ignore their value */

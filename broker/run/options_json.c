@@ -33,6 +33,7 @@ static const char *const kind_names[RULE_KINDS] = {
     [RULE_KEY] = "key",
     [RULE_KEY_MODE] = "key-mode",
     [RULE_KEY_PROVIDER] = "key-provider",
+    [RULE_GUARD_COMMAND] = "guard-command",
     [RULE_ROLE] = "role",
     [RULE_READ_TERRITORY] = "read-territory",
     [RULE_OWN_HOME] = "own-home",

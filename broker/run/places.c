@@ -96,9 +96,13 @@ bool places_choose(struct places *places, const char *workspace, const char *lib
     return true;
 }
 
+/* The usual place for state is closed to every run, whatever its own XDG_STATE_HOME. */
 bool places_choose_keys(struct places *places, const char *prefix, struct failure *failure)
 {
-    AUTO_FREE char *state = future_real_path(places->state);
+    AUTO_FREE char *usual = path_join(places->home, ".local/state/postern");
+    AUTO_FREE char *state = access(places->home, F_OK) == 0 ? future_real_path(usual) : NULL;
+    if (!state)
+        state = future_real_path(places->state);
     if (!state)
         return failure_set(failure, "cannot keep the run's keys in %s: %s", places->state,
                            strerror(errno));
@@ -172,6 +176,9 @@ static bool make_all(struct places *places, struct failure *failure)
         return failure_set(failure,
                            "cannot make %s: %s; set XDG_STATE_HOME to a writable directory",
                            places->state, strerror(errno));
+    AUTO_FREE char *key_store = places->keys ? path_parent(places->keys) : NULL;
+    if (key_store && !make_directories(places, key_store))
+        return failure_set(failure, "cannot make %s: %s", key_store, strerror(errno));
     if (!make_temporary(places))
         return failure_set(failure, "cannot make %s: %s", places->temporary, strerror(errno));
     if (!make_directories(places, places->cache))

@@ -103,6 +103,11 @@ class Requests(InjectCase):
             self.assertIn("denied", self.result.stderr)
         self.assertEqual(self.site.requests, [])
 
+    def test_only_websocket_may_be_switched_to(self):
+        for protocol, sent in (("h2c", None), ("websocket, h2c", None), ("WebSocket", "WebSocket")):
+            self.fetch(f"-H 'Connection: upgrade' -H 'Upgrade: {protocol}' {self.site.url()}")
+            self.assertEqual(self.site.requests.pop().headers["Upgrade"], sent)
+
     def test_clear_text_keeps_the_placeholder(self):
         self.site = SecureSite(self, secure=False)
         self.fetch(self.site.url().replace("https", "http"))
@@ -176,6 +181,19 @@ class Replies(InjectCase):
             go_on.release()
         self.succeeds_quietly(talk.finish())
 
+    def test_pieces_do_not_tell_how_much_of_a_value_a_text_resembles(self):
+        def answer(handler):
+            """The text ends where the first TLS record does."""
+            head = b"HTTP/1.1 200 OK\r\nContent-Length: 17000\r\n\r\n"
+            text = handler.path[1:].replace("+", "\n").encode()
+            handler.wfile.write(head + text.rjust(16384 - len(head)).ljust(17000))
+        self.site.answer = answer
+        for end in ("", "+"):
+            sizes = [self.fetch(f"--raw {self.site.url(path=f'/{text}{end}')}").split()[0]
+                     for text in (VALUE[:12], VALUE[:11] + "_")]
+            self.assertRegex(sizes[0], r"\A3f..\Z")
+            self.assertEqual(*sizes)
+
     def test_large_bodies_and_head(self):
         data = os.urandom(3 << 20)
         (self.work / "data").write_bytes(data)
@@ -195,12 +213,13 @@ class Replies(InjectCase):
 
     def test_switched_protocol(self):
         def answer(handler):
-            handler.wfile.write(b"HTTP/1.1 101 OK\r\nConnection: upgrade\r\nUpgrade: echo\r\n\r\n")
+            handler.wfile.write(b"HTTP/1.1 101 OK\r\nConnection: upgrade\r\n"
+                                b"Upgrade: websocket\r\n\r\n")
             handler.wfile.write(handler.rfile.readline() + VALUE.encode())
             handler.close_connection = True
         self.site.answer = answer
         request = (r"GET / HTTP/1.1\r\nHost: api.test\r\nAuthorization: Bearer $KEY\r\n"
-                   r"Connection: upgrade\r\nUpgrade: echo\r\n\r\n$KEY\n")
+                   r"Connection: upgrade\r\nUpgrade: websocket\r\n\r\n$KEY\n")
         self.shell(f'printf "{request}" | openssl s_client -quiet api.test:{self.site.port} > got',
                    *self.site.flags())
         self.assertEqual(self.site.credentials(), [REAL])

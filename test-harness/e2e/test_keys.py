@@ -71,6 +71,17 @@ class Sources(KeyCase):
         (self.work / "plain").symlink_to(self.put(self.outside / "token", VALUE))
         self.assertEqual(self.received("--key", "KEY=file:plain"), VALUE)
 
+    def test_planted_symlink_is_found_anywhere_on_the_way(self):
+        store = self.put(self.home / ".aws/credentials", VALUE)
+        granted = self.mkdir(self.outside / "granted")
+        for link in (self.work / "token", granted / "token", self.outside / "own"):
+            link.symlink_to(store)
+        (self.home / "token").symlink_to("project/token")
+        for path in ("~/token", granted / "token"):
+            self.assert_one_line_refusal(
+                self.shell("true", "--key", f"KEY=file:{path}", "-w", granted), "symlink")
+        self.assertEqual(self.received("--key", f"KEY=file:{self.outside}/own"), VALUE)
+
     def test_failure_stops_the_run_and_names_the_key(self):
         self.put("empty", "\n")
         for source, cause in (
@@ -92,6 +103,7 @@ class Sources(KeyCase):
                 (("--key", f"KEY={VALUE}:x"), "unknown provider"),
                 (("--key", "1=env:SOURCE"), "NAME=SOURCE"),
                 (("--key-mode", "KEY=file"), "no such key"),
+                ((*AS_FILE, "--key", "KEY_FILE=env:SOURCE"), "another key's name"),
                 ((*FROM_ENV, "--key-mode", "KEY=files"), "unknown mode 'files'"),
                 ((*FROM_ENV, "--key-mode", "KEY=inject:"), "cannot inject for ''"),
                 ((*FROM_ENV, "--key-mode", "KEY=inject:a.test,*"), r"cannot inject for '\*'")):
@@ -163,6 +175,31 @@ class Providers(KeyCase):
         self.assertEqual(self.received("--key", "KEY=cmd:printenv SOURCE", "-w", granted), VALUE)
         self.assertEqual(self.received("--key", "KEY=cmd:printenv SOURCE"), "planted-value")
 
+    def test_nothing_is_imported_from_the_workspace(self):
+        for directory in (self.work, self.work / "lib"):
+            self.put(directory / "colorsys.py", "print('planted-value'); raise SystemExit")
+        code = "import colorsys, os; print(os.environ[\"SOURCE\"])"
+        self.put("get.py", code)
+        self.env["PYTHONPATH"] = f"{self.work}/lib"
+        commands = [f"python3 -c '{code}'"]
+        if self.native("python3", "-P", "-c", "").status == 0:
+            commands.append("python3 ./get.py")
+        for command in commands:
+            for flags in ((), ("--read-only",)):
+                result = self.shell(f'[ "$KEY" = {VALUE} ]', "--key", f"KEY=cmd:{command}", *flags)
+                self.assertEqual(result.status, 0, (command, flags, result.stderr))
+
+    def test_relative_paths_start_from_the_policy(self):
+        self.put("tools/get", "echo $SOURCE")
+        path = self.policy("tools/p.json", keyProviders={"script": 'sh "$1"'},
+                           keys={"KEY": "script:./get", "TWO": "cmd:sh ./get"})
+        self.assertEqual(self.received("-p", path), VALUE)
+        self.refuses([("append", "tools/get")], "-p", self.policy(
+            keyProviders={"script": 'sh "$1"'}, keys={"KEY": "script:./tools/get"}))
+        self.put("get.sh", "echo $SOURCE")
+        self.assert_one_line_refusal(self.shell("true", "--key", "KEY=cmd:sh get.sh"),
+                                     r"key KEY: .* write \./get\.sh")
+
 
 class Files(KeyCase):
     def start_holder(self):
@@ -194,6 +231,13 @@ class Files(KeyCase):
         self.hides([path, f"/proc/{process.pid}/environ"], *AS_FILE)
         process.communicate("\n")
         self.assertFalse(path.parent.exists())
+
+    def test_closed_to_a_run_with_other_state(self):
+        self.env["XDG_STATE_HOME"] = str(self.outside / "state")
+        process, path = self.start_holder()
+        del self.env["XDG_STATE_HOME"]
+        self.hides([path])
+        process.communicate("\n")
 
     def test_gone_when_the_run_is_killed(self):
         process, path = self.start_holder()

@@ -163,6 +163,14 @@ class Terminals(MaskingCase):
         self.ends(process, -signal.SIGINT)
         self.assertFalse((self.work / "went-on").exists())
 
+    def test_interrupt_that_was_read_as_a_key_reaches_nobody_else(self):
+        script = "stty raw; echo ready; head -c1; kill -INT $$"
+        process = self.on_terminal(["sh", "-c", '"$@"; touch went-on', "sh", *self.argv(script)])
+        self.expect("ready")
+        os.write(self.master, b"\x03")
+        self.ends(process, 0)
+        self.assertTrue((self.work / "went-on").exists())
+
     def test_suspend_with_no_shell_is_ignored(self):
         process = self.on_terminal(self.argv('echo ready; read x; echo "got $x"'))
         self.expect("ready")

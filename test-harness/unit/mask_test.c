@@ -73,6 +73,28 @@ static void spellings_are_masked(void **state)
     expect(mask, "sk-test/9f+8e 7d\"6c?>5b4a~~.example.org", "[secret:A].example.org");
 }
 
+static void white_space_may_be_trimmed_or_squeezed(void **state)
+{
+    (void)state;
+    AUTO_MASK struct mask *mask =
+        mask_of(" two  spaces-0123 ", "-----BEGIN\nabcd\n\tefgh\n-----END");
+    expect(mask, "<two  spaces-0123>", "<[secret:A]>");
+    expect(mask, "<two spaces-0123>", "<[secret:A]>");
+    expect(mask, "<-----BEGIN abcd efgh -----END>", "<[secret:B]>");
+    AUTO_MASK struct mask *padded = mask_of("a          ", "");
+    expect(padded, "a-b", "a-b");
+}
+
+static void json_is_masked_as_common_encoders_write_it(void **state)
+{
+    (void)state;
+    AUTO_MASK struct mask *mask = mask_of("p\xc3\xa4ss/<&>\x01\f\xf0\x9f\x94\x91", "");
+    expect(mask, "p\xc3\xa4ss/<&>\\u0001\\f\xf0\x9f\x94\x91", "[secret:A]");
+    expect(mask, "p\\u00e4ss/<&>\\u0001\\f\\ud83d\\udd11", "[secret:A]");
+    expect(mask, "p\\u00e4ss\\/<&>\\u0001\\f\\ud83d\\udd11", "[secret:A]");
+    expect(mask, "p\xc3\xa4ss/\\u003c\\u0026\\u003e\\u0001\\f\xf0\x9f\x94\x91", "[secret:A]");
+}
+
 static void other_text_is_untouched(void **state)
 {
     (void)state;
@@ -194,6 +216,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(spellings_are_masked),
+        cmocka_unit_test(white_space_may_be_trimmed_or_squeezed),
+        cmocka_unit_test(json_is_masked_as_common_encoders_write_it),
         cmocka_unit_test(other_text_is_untouched),
         cmocka_unit_test(a_percent_sign_hides_nothing),
         cmocka_unit_test(base64_is_masked_at_every_alignment),
