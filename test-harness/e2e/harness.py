@@ -243,6 +243,9 @@ class Case(unittest.TestCase):
     def helper(self, name):
         return self.build / "test-harness/probes" / name
 
+    def probe_uses_musl(self):
+        return b"/ld-musl-" in self.helper("probe").read_bytes()
+
     def imitate_host(self, kind):
         self.postern_argv = [self.helper("limited-host"), kind, self.build / "postern"]
 

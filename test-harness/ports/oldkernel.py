@@ -26,7 +26,7 @@ import run  # noqa: E402
 SERIES = "6.1.0"
 BOOT_MODULES = ("virtio_pci", "virtio_blk", "crc32c_generic", "ext4", "9pnet_virtio", "9p")
 TOOLS = {"qemu-system-x86_64": "qemu-system-x86", "mke2fs": "e2fsprogs", "apt-get": "apt"}
-EMULATED_SLOWDOWN = 5
+EMULATED_SLOWDOWN = 10
 
 
 def parse_arguments():
@@ -117,7 +117,7 @@ def processor_options(kvm, cpus):
     if kvm:
         return ["-accel", "kvm", "-cpu", "host", "-smp", str(cpus)]
     # A clock that counts instructions hides the host's load, but allows only one host thread.
-    clock = ["-icount", "shift=0"] if cpus == 1 else []
+    clock = ["-icount", "shift=2"] if cpus == 1 else []
     return ["-accel", "tcg", "-cpu", "qemu64", "-smp", str(cpus), *clock]
 
 
