@@ -5,12 +5,10 @@
 #include <event2/buffer.h>
 #include <string.h>
 
-#include "broker/egress/socks.h"
+#include "broker/proxy/socks_request.h"
 
 enum {
-    OLD_VERSION = 4,
-    HEADER_SIZE = 4,
-    PORT_SIZE = 2,
+    OLD_VERSION = 4
 };
 
 bool socks_claims(unsigned char first_byte)
@@ -90,53 +88,18 @@ static bool take_greeting(struct client *client)
     return true;
 }
 
-/* 0 for an unknown type. */
-static size_t host_size(const uint8_t *request)
-{
-    return request[3] == SOCKS_IPV4   ? 4
-           : request[3] == SOCKS_IPV6 ? 16
-           : request[3] == SOCKS_NAME ? 1U + request[HEADER_SIZE]
-                                      : 0;
-}
-
-static bool read_site(const uint8_t *request, struct site *site)
-{
-    const uint8_t *host = request + HEADER_SIZE;
-    size_t size = host_size(request);
-    uint16_t port = (uint16_t)(host[size] << 8 | host[size + 1]);
-    char name[HOST_NAME_SIZE] = "";
-    *site = (struct site){.endpoint.port = port};
-    if (request[3] == SOCKS_IPV4)
-        site->endpoint.address = address_from_ipv4(host);
-    else if (request[3] == SOCKS_IPV6)
-        memcpy(site->endpoint.address.bytes, host, size);
-    else if (strlen(memcpy(name, host + 1, size - 1)) != size - 1 ||
-             !site_from_host(name, port, site))
-        return false;
-    return port != 0;
-}
-
 static bool take_request(struct client *client)
 {
     struct evbuffer *input = client->near.side.input;
-    const uint8_t *request = evbuffer_pullup(input, HEADER_SIZE + 1);
-    if (request && !host_size(request)) {
-        reject_as(client, SOCKS_BAD_ADDRESS, "the address is of an unknown type");
-        return true;
+    struct socks_request request =
+        socks_read_request(evbuffer_pullup(input, -1), evbuffer_get_length(input));
+    if (request.problem) {
+        reject_as(client, request.code, request.problem);
+    } else if (request.size) {
+        evbuffer_drain(input, request.size);
+        trip_start(client, &request.site, false);
     }
-    size_t size = request ? HEADER_SIZE + host_size(request) + PORT_SIZE : 0;
-    if (!request || !(request = evbuffer_pullup(input, (ev_ssize_t)size)))
-        return false;
-    struct site site;
-    if (request[1] != SOCKS_CONNECT) {
-        reject_as(client, SOCKS_BAD_COMMAND, "the only command is CONNECT");
-    } else if (request[0] != SOCKS_VERSION || !read_site(request, &site)) {
-        reject_as(client, SOCKS_FAILED, "the request has no valid host and port");
-    } else {
-        evbuffer_drain(input, size);
-        trip_start(client, &site, false);
-    }
-    return true;
+    return request.problem || request.size;
 }
 
 bool socks_step(struct client *client)

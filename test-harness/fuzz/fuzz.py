@@ -24,6 +24,7 @@ INSTRUMENTED = """
     broker/egress/bypass.c broker/egress/http_*.c broker/egress/server_name.c broker/egress/site.c
     broker/egress/upstream*.c broker/net/dns.c broker/policy/*host*.c broker/policy/address.c
     broker/policy/glob.c broker/record/buffer.c broker/run/options*.c broker/settings/*.c
+    broker/proxy/socks_request.c broker/proxy/web_rewrite.c
 """.split()
 SANITIZE = ["-g", "-O1", "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
 

@@ -4,6 +4,8 @@
 #include <event2/buffer.h>
 
 #include "broker/egress/http.h"
+#include "broker/proxy/parts.h"
+#include "broker/proxy/socks_request.h"
 #include "broker/record/buffer.h"
 
 struct outcome {
@@ -17,8 +19,22 @@ static void outcome_clear(struct outcome *outcome)
     buffer_release(&outcome->sent);
 }
 
-static void note_request(struct outcome *outcome, const struct http_head *head)
+/* The server is asked for the site that was judged. */
+static void rewrite(struct http_head *head)
 {
+    struct site site;
+    struct site named;
+    if (strcmp(head->method, "CONNECT") == 0 || web_rewrite_request(head, &site, true))
+        return;
+    REQUIRE(head->target[0] == '/' || strcmp(head->target, "*") == 0);
+    REQUIRE(http_field_count(head, "Host") == 1 &&
+            site_parse(http_field(head, "Host"), 80, &named));
+    REQUIRE(strcmp(site.name, named.name) == 0 && endpoint_equal(&site.endpoint, &named.endpoint));
+}
+
+static void note_request(struct outcome *outcome, struct http_head *head)
+{
+    rewrite(head);
     const char *host = http_field(head, "Host");
     buffer_format(&outcome->heads, "%s %s %s\n", head->method, head->target, host ? host : "");
 }
@@ -64,6 +80,8 @@ void fuzz_proxy(const uint8_t *bytes, size_t size)
 {
     static const char requests[] = "GET / HTTP/1.1\r\nConnection: upgrade\r\nUpgrade: a\r\n\r\n"
                                    "HEAD / HTTP/1.1\r\n\r\nGET / HTTP/1.0\r\n\r\n";
+    struct socks_request socks = socks_read_request(bytes, size);
+    REQUIRE(socks.size <= size && (!socks.size || (!socks.problem && socks.site.endpoint.port)));
     AUTO_OUTCOME struct outcome first = exchange(bytes, size, NULL, 0);
     AUTO_OUTCOME struct outcome second = exchange(first.sent.bytes, first.sent.length, NULL, 0);
     REQUIRE(strncmp(first.heads.bytes, second.heads.bytes, second.heads.length) == 0);
