@@ -27,7 +27,7 @@ static bool read_site(const uint8_t *request, struct site *site)
         site->endpoint.address = address_from_ipv4(host);
     else if (request[3] == SOCKS_IPV6)
         memcpy(site->endpoint.address.bytes, host, size);
-    else if (strlen(memcpy(name, host + 1, size - 1)) != size - 1 ||
+    else if (strlen(memcpy(name, host + 1, host[0])) != host[0] ||
              !site_from_host(name, port, site))
         return false;
     return port != 0;
