@@ -15,6 +15,7 @@ import statistics
 import subprocess
 import sys
 
+import home as timing
 from home import Failed, Home, Unavailable, deadline, fresh_home, require
 from workloads import WORKLOADS
 
@@ -30,7 +31,7 @@ READER = r"""
 int main(int argc, char **argv)
 {
     for (long left = atol(argv[argc - 1]); left > 0; left--)
-        if (close(open("reader.c", O_RDONLY)) != 0)
+        if (close(open("reader.c", O_RDONLY | O_NOFOLLOW)) != 0)
             return 1;
 }
 """
@@ -80,6 +81,7 @@ def peak_kib(home: Home, postern: str, events: int) -> int:
 
 
 def memory(home: Home, postern: str) -> dict[str, float]:
+    timing.RUN_SECONDS_MAX = 600
     (home.workspace / "reader.c").write_text(READER)
     home.time([require("cc"), "-o", "reader", "reader.c"], "")
     return {"tenth_kib": peak_kib(home, postern, EVENTS // 10),
