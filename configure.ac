@@ -27,12 +27,18 @@ AS_IF([test "$cross_compiling" = yes && test -z "$EMULATOR"], [
 AC_CHECK_HEADER([sys/queue.h], [],
   [AC_MSG_ERROR([sys/queue.h is missing; on Alpine, install bsd-compat-headers])])
 AC_CHECK_DECLS([closefrom, renameat2, statx, strerrorname_np], [],
-  [LIBC_CPPFLAGS='-include $(top_srcdir)/common/linux/libc_gaps.h'], [[#define _GNU_SOURCE
+  [libc_gaps=yes], [[#define _GNU_SOURCE
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>]])
+dnl musl's loader takes glibc's name for its own, but a preload that asked for musl would keep
+dnl programs built for glibc from starting. It then asks for no library, and uses the program's.
+AC_CHECK_DECL([__GLIBC__], [], [libc_gaps=yes PRELOAD_LDFLAGS='-nodefaultlibs -Wl,-z,undefs'],
+  [[#include <unistd.h>]])
+AS_IF([test "$libc_gaps" = yes], [LIBC_CPPFLAGS='-include $(top_srcdir)/common/linux/libc_gaps.h'])
 AC_SUBST([LIBC_CPPFLAGS])
+AC_SUBST([PRELOAD_LDFLAGS])
 
 PKG_CHECK_MODULES([LIBEVENT], [libevent_core >= 2.1 libevent_pthreads >= 2.1])
 PKG_CHECK_MODULES([MSGPACK], [msgpack-c], [], [PKG_CHECK_MODULES([MSGPACK], [msgpack])])

@@ -61,10 +61,28 @@ static const char *read_fraction(const char *text, int64_t *microseconds)
     return text;
 }
 
+/* Z, +hh, +hhmm or +hh:mm. C libraries differ on which of them strptime takes. */
+static const char *read_zone(const char *text, long *seconds)
+{
+    text += strspn(text, " ");
+    if (*text == 'Z')
+        return text + 1;
+    if ((*text != '+' && *text != '-') || strspn(text + 1, "0123456789") < 2)
+        return NULL;
+    struct tm offset = {0};
+    const char *rest = strptime(text + 1,
+                                !text[3]         ? "%H"
+                                : text[3] == ':' ? "%H:%M"
+                                                 : "%H%M",
+                                &offset);
+    *seconds = (*text == '-' ? -60L : 60L) * (offset.tm_hour * 60 + offset.tm_min);
+    return rest;
+}
+
 bool filter_time_parse(const char *text, struct filter_time *time)
 {
     struct tm fields = {0};
-    struct tm zone = {0};
+    long zone = 0;
     int64_t fraction = 0;
     const char *rest = strptime(text, "%Y-%m-%d", &fields);
     if (rest && (*rest == 'T' || *rest == ' ')) {
@@ -72,11 +90,11 @@ bool filter_time_parse(const char *text, struct filter_time *time)
         if (rest && *rest == ':' && (rest = strptime(rest + 1, "%S", &fields)))
             rest = read_fraction(rest, &fraction);
         if (rest && *rest)
-            rest = strptime(rest, "%z", &zone);
+            rest = read_zone(rest, &zone);
     }
     struct tm day = {.tm_year = fields.tm_year, .tm_mon = fields.tm_mon, .tm_mday = fields.tm_mday};
     if (!rest || *rest || timegm(&day) < 0 || day.tm_mday != fields.tm_mday)
         return false;
-    *time = format_time((timegm(&fields) - zone.tm_gmtoff) * MICROSECONDS + fraction);
+    *time = format_time((timegm(&fields) - zone) * MICROSECONDS + fraction);
     return true;
 }

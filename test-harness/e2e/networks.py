@@ -139,7 +139,9 @@ class PrivateNetworkCase(NetworkCase):
         wait_until(lambda: link_is_running(NEAR_LINK), "the near link is up")
 
     def replace_resolver_files(self):
-        for name, text in (("resolv.conf", f"nameserver {RESOLVER}\nsearch .\n"),
+        # The default is the host name's domain. Saying "none" breaks short names in musl 1.2.3.
+        search = "search .\n" if "." in socket.gethostname() else ""
+        for name, text in (("resolv.conf", f"nameserver {RESOLVER}\n{search}"),
                            ("nsswitch.conf", "hosts: files dns\n"),
                            ("hosts", "127.0.0.1 localhost\n::1 localhost\n")):
             source = self.put(self.root / "etc" / name, text)
