@@ -1,0 +1,11 @@
+/* Keeps two runs from working on one handoff at once. */
+#ifndef POSTERN_REQUESTS_CLAIM_H
+#define POSTERN_REQUESTS_CLAIM_H
+
+#include "common/failure.h"
+
+/* Claims a waiting request until this process closes `*lock`, which it must even after a failure.
+ */
+bool claim_take(const char *id, int *lock, struct failure *failure);
+
+#endif
