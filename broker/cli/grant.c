@@ -15,13 +15,8 @@ static void print_notes(const struct queue_entry *entry, const struct grant *gra
         printf("Only the files were granted: their directory holds the project or your home.\n");
     if (!grant->whole && entry->more_targets)
         printf("The request had more files than it could list; those will be asked for again.\n");
-    for (size_t i = 0; entry->action == ACTION_WRITE && i < entry->owners.count; i++) {
-        AUTO_FREE char *owner = text_printable(entry->owners.items[i]);
-        if (owner[0]) {
-            printf("This overlaps the territory of %s.\n", owner);
-            break;
-        }
-    }
+    for (size_t i = 0; i < grant->neighbours.count; i++)
+        printf("This overlaps the territory of %s.\n", grant->neighbours.items[i]);
     if (!grant->trusted && strcmp(path_last(entry->policy), SETTINGS_FILE_NAME) == 0)
         printf("The file was not trusted, and still is not; see postern trust --show.\n");
 }

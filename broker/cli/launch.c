@@ -6,6 +6,7 @@
 #include "broker/cli/assemble.h"
 #include "broker/cli/cli.h"
 #include "broker/cli/pending.h"
+#include "broker/requests/claim.h"
 #include "broker/requests/clerk.h"
 #include "common/scope.h"
 
@@ -14,6 +15,7 @@ struct launch {
     struct job_writer *writer;
     void (*started)(void *context);
     void *context;
+    int *claim; /* on the request that the run is a handoff of */
 };
 
 /* Like its log, a record that cannot be written does not stop a run that somebody is watching. */
@@ -21,6 +23,9 @@ static bool on_prepared(void *context, const char *id, struct failure *failure)
 {
     const struct launch *launch = context;
     const struct run_hooks *hooks = &launch->options->hooks;
+    const struct rule *handoff = options_find(launch->options, RULE_HANDOFF);
+    if (handoff && !claim_take(handoff->value, launch->claim, failure))
+        return false;
     struct failure cause;
     if (!job_writer_begin(launch->writer, id, launch->options, &cause) && launch->writer->detached)
         return failure_set(failure, "%s", cause.message);
@@ -51,7 +56,8 @@ static bool on_update(void *context, const char *line, size_t size, struct run_o
 void launch_recorded(const struct run_options *options, struct job_writer *writer,
                      void (*started)(void *context), void *context, struct run_outcome *outcome)
 {
-    struct launch launch = {options, writer, started, context};
+    AUTO_FD int claim = -1;
+    struct launch launch = {options, writer, started, context, &claim};
     struct run_options followed = *options;
     followed.hooks.context = &launch;
     followed.hooks.masking = on_masking;

@@ -1,6 +1,7 @@
 /* postern requests: what roles were denied, and wait for a person about. */
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "broker/cli/one_request.h"
 #include "broker/record/text.h"
@@ -15,7 +16,9 @@ static void print_targets(const struct queue_entry *entry)
         const char *target = entry->targets.items[i];
         AUTO_FREE char *name =
             text_shell_word(strcmp(target, entry->subject) == 0 ? "." : path_last(target));
-        printf("%s%s", i ? " " : "      files:  ", name);
+        struct stat status;
+        bool directory = lstat(target, &status) == 0 && S_ISDIR(status.st_mode);
+        printf("%s%s%s", i ? " " : "      files:  ", name, directory ? "/" : "");
     }
     if (entry->targets.count)
         printf("%s\n", entry->more_targets ? " (and more)" : "");
@@ -87,6 +90,38 @@ static void print_json(const struct request_queue *queue, bool all)
     }
 }
 
+/* A live run can add files to a request, and `grant` must not pass those off as the ones shown. */
+static bool mark_seen(struct request_queue *queue, bool all)
+{
+    bool changed = false;
+    for (size_t i = 0; i < queue->count; i++) {
+        struct queue_entry *entry = &queue->entries[i];
+        if (!is_listed(entry, all) || (entry->listed && entry->seen == entry->targets.count))
+            continue;
+        changed = entry->listed = true;
+        entry->seen = entry->targets.count;
+    }
+    return changed;
+}
+
+/* A queue that cannot be changed, as on a full disk, is still listed. */
+static bool open_to_list(struct request_queue *queue, bool all, struct failure *failure)
+{
+    if (!requests_open(queue, QUEUE_READ, failure))
+        return false;
+    if (!mark_seen(queue, all))
+        return true;
+    requests_close(queue);
+    if (!requests_open(queue, QUEUE_CHANGE, failure)) {
+        requests_close(queue);
+        return requests_open(queue, QUEUE_READ, failure);
+    }
+    if (mark_seen(queue, all))
+        (void)requests_save(queue, failure);
+    requests_unlock(queue);
+    return true;
+}
+
 static int requests_main(int argc, char **argv)
 {
     (void)argc;
@@ -103,7 +138,7 @@ static int requests_main(int argc, char **argv)
         return STATUS_REFUSED;
     AUTO_QUEUE struct request_queue queue = QUEUE_INIT;
     struct failure failure;
-    if (!requests_open(&queue, QUEUE_READ, &failure))
+    if (!open_to_list(&queue, all, &failure))
         return cli_refuse("%s", failure.message);
     (json ? print_json : print_text)(&queue, all);
     return cli_finish(0);

@@ -44,6 +44,7 @@ static struct question question_of(const struct files *files, const struct place
         .change = change,
         .device = device,
         .directory = place->exists ? S_ISDIR(place->status.st_mode) : place->for_directory,
+        .unnamed = place->for_unnamed,
         /* With no name left anywhere, only its contents can still matter to someone. */
         .nameless = place->unlinked && (place->status.st_nlink > 0 || change == CHANGE_CONTENT),
         .own = device && owned_has(files->judge->owned, &place->status),

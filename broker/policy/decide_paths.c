@@ -312,7 +312,7 @@ static bool is_new_in_shared(const struct path_match *match, const struct questi
            (question->change == CHANGE_CREATE || question->change == CHANGE_SYMLINK) &&
            !is_writable(match) && !match->rule[PATH_AGENT] &&
            strncmp(question->path, "/dev/shm/sem.", strlen("/dev/shm/sem.")) != 0 &&
-           strcmp(path_last(question->path), "(unnamed)") != 0;
+           !question->unnamed;
 }
 
 struct verdict paths_decide_write(const struct policy *policy, const struct facts *facts,

@@ -141,6 +141,7 @@ struct question {
     bool directory;
     bool passing;  /* only a name that led elsewhere: deny rules count, and no grant is needed */
     bool nameless; /* the file was unlinked from `path`, which so says nothing of whose it is */
+    bool unnamed;  /* O_TMPFILE: the file will not have `path` for a name */
     bool own;      /* the run made this terminal, socket or listener, or the file that comes here */
     const char *approval; /* for a write: the rule under which `path` was approved, or NULL */
 

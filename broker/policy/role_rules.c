@@ -250,3 +250,12 @@ bool policy_may_request(const struct policy *policy, enum op op, const char *pat
     return !match.rule[PATH_SYSTEM] && !match.rule[PATH_SECRET] &&
            !(op == OP_WRITE && is_ever_protected(&match)) && !is_temporary(policy, path);
 }
+
+const char *policy_lifted_by_grant(const struct policy *policy, enum op op, const char *path)
+{
+    struct path_match match;
+    tree_match(policy->paths, path, NULL, &match);
+    if (op == OP_READ)
+        return match.rule[match.rule[PATH_SECRET] ? PATH_SECRET : PATH_DENY_READ];
+    return match.rule[match.rule[PATH_PROTECTED] ? PATH_PROTECTED : PATH_GIT_CODE];
+}

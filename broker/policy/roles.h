@@ -22,5 +22,8 @@ const char *policy_role_workspace(const struct policy *policy);
 char *policy_owners(const struct policy *policy, const char *path);
 /* Whether a denial of `path` that a flag would lift is also worth putting to a person. */
 bool policy_may_request(const struct policy *policy, enum op op, const char *path);
+/* The rule that a grant which names `path` lifts, or NULL. Ask a policy that has the grant: a
+ * repository's files are protected only once some part of it is writable. */
+const char *policy_lifted_by_grant(const struct policy *policy, enum op op, const char *path);
 
 #endif

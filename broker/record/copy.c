@@ -112,10 +112,12 @@ bool copy_open(struct copy *copy, const char *path, struct failure *failure)
     return true;
 }
 
-void copy_chain(struct copy *copy)
+void copy_chain(struct copy *copy, const char *state)
 {
     AUTO_FREE char *again = memory_format("/dev/fd/%d", copy->sink.fd);
     sink_chain(&copy->sink, copy->sink.stream ? -1 : open(again, O_RDWR | O_APPEND | O_CLOEXEC));
+    if (copy->sink.shared)
+        copy->sink.tail.turn = open(state, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
 char *copy_real_path(const struct copy *copy)

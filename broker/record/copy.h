@@ -17,7 +17,7 @@ struct copy {
 bool copy_open(struct copy *copy, const char *path, struct failure *failure);
 /* Seals its lines: in a file, as part of the chain that is there; in a stream, as one of their own.
  */
-void copy_chain(struct copy *copy);
+void copy_chain(struct copy *copy, const char *state);
 /* The real path of a file that was opened by name, or NULL. Allocated. */
 char *copy_real_path(const struct copy *copy);
 /* Takes back what this run wrote, if that can be done without touching anyone else's lines. */

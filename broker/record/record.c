@@ -55,7 +55,7 @@ static bool open_files(struct record *record, struct failure *failure)
     if (options->copy_path && !copy_open(&record->copy, options->copy_path, failure))
         return false;
     if (options->copy_path)
-        copy_chain(&record->copy);
+        copy_chain(&record->copy, options->state_directory);
 
     sink_chain(&record->stored, -1);
     record->stored.fd = store_create(options->state_directory, record->id);

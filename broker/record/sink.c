@@ -141,7 +141,7 @@ void sink_chain(struct sink *sink, int reader)
     sink->chained = true;
     sink->head = chain_origin();
     sink->shared = reader >= 0;
-    sink->tail = (struct tail){.fd = reader};
+    sink->tail = (struct tail){.fd = reader, .turn = -1};
 }
 
 void sink_add(struct sink *sink, const struct buffer *line)
@@ -154,8 +154,10 @@ void sink_add(struct sink *sink, const struct buffer *line)
 
 void sink_close(struct sink *sink)
 {
-    if (sink->shared)
+    if (sink->shared) {
         scope_close(&sink->tail.fd);
+        scope_close(&sink->tail.turn);
+    }
     scope_close(&sink->fd);
     buffer_release(&sink->pending);
     buffer_release(&sink->sealed);

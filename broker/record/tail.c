@@ -10,25 +10,47 @@
 enum {
     FIRST_NAP_US = 20,
     LONGEST_NAP_US = 2000,
+    REGAINED_US = 1000, /* of patience, each time that the lock is had */
     FIRST_WINDOW = 1024,
     LARGEST_WINDOW = 64 << 20, /* more than any line */
 };
 
+static bool is_taken(int fd)
+{
+    return fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+}
+
+static void release(int fd)
+{
+    if (fd >= 0)
+        (void)flock(fd, LOCK_UN);
+}
+
 void tail_lock(struct tail *tail, int patience_ms)
 {
-    long left = tail->contested ? 0 : patience_ms * 1000L;
+    long patience = patience_ms * 1000L;
+    long left = tail->contested ? 0 : patience;
     for (long nap = FIRST_NAP_US;; nap = nap < LONGEST_NAP_US ? 2 * nap : nap) {
-        tail->contested = flock(tail->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-        if (!tail->contested || left <= 0)
+        tail->contested = is_taken(tail->turn);
+        if (tail->contested && left > 0) {
+            left -= nap;
+        } else if (!is_taken(tail->fd)) {
+            tail->waited_us -= tail->waited_us < REGAINED_US ? tail->waited_us : REGAINED_US;
             return;
+        } else if (tail->waited_us >= patience) {
+            return;
+        } else {
+            tail->waited_us += nap;
+            release(tail->turn);
+        }
         (void)usleep((useconds_t)nap);
-        left -= nap;
     }
 }
 
 void tail_unlock(const struct tail *tail)
 {
-    (void)flock(tail->fd, LOCK_UN);
+    release(tail->fd);
+    release(tail->turn);
 }
 
 static bool mark_is_in_place(const struct tail *tail)

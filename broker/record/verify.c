@@ -121,6 +121,8 @@ static bool check_lines(struct walk *walk)
             check_unsealed(walk, entry);
         else if (seal == CHAIN_ALTERED)
             note_break(walk, entry->number, "edited", "it was edited");
+        else if (walk->reader->id && strcmp(entry->run, walk->reader->id) != 0)
+            note_break(walk, entry->number, "added", "it belongs to another run");
         else if (chain_same(&link.previous, &walk->result->head))
             accept_line(walk, entry, &link);
         else

@@ -141,10 +141,14 @@ static void clerk_denied(void *context, const struct event *denial)
 
 /* ---- Filing them ---- */
 
-static void finish_handoff(const struct request_queue *queue, const char *id)
+/* Meanwhile the request may have gained files that were not this role's to see to. */
+static void finish_handoff(const struct request_queue *queue, const char *id, const char *role)
 {
     struct queue_entry *entry = requests_find(queue, id, &(struct failure){0});
-    if (entry && entry->standing == STANDING_PENDING)
+    bool done = entry && entry->standing == STANDING_PENDING;
+    for (size_t i = 0; done && i < entry->owners.count; i++)
+        done = strcmp(entry->owners.items[i], role) == 0;
+    if (done)
         requests_settle(entry, STANDING_HANDED_OFF);
 }
 
@@ -167,7 +171,7 @@ static bool file_notes(struct clerk *clerk, enum queue_access access, const char
             scope_replace(&note->entry.id, memory_copy(entry->id));
     }
     if (done)
-        finish_handoff(&queue, done);
+        finish_handoff(&queue, done, clerk->common.role);
     if (!requests_save(&queue, failure))
         return false;
     for (size_t i = 0; i < clerk->count; i++) {

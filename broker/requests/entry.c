@@ -149,6 +149,8 @@ json_t *entry_to_json(const struct queue_entry *entry)
                   "moreTargets", entry->more_targets, "count", (json_int_t)entry->count, "askedUs",
                   (json_int_t)entry->asked_us, "settledUs", (json_int_t)entry->settled_us);
     json_object_update(json, rest);
+    if (entry->listed)
+        json_object_set_new(json, "seen", json_integer((json_int_t)entry->seen));
     return json;
 }
 
@@ -199,11 +201,14 @@ bool entry_from_json(json_t *json, struct queue_entry *entry)
     size_t standing = index_of(standing_names, COUNT_OF(standing_names), names[1]);
     if (action == COUNT_OF(action_names) || standing == COUNT_OF(standing_names) || numbers[0] < 0)
         return false;
+    const json_t *seen = json_object_get(json, "seen");
     *entry = (struct queue_entry){.action = (enum action)action,
                                   .standing = (enum standing)standing,
                                   .whole = switches[0],
                                   .more_targets = switches[1],
                                   .count = (uint64_t)numbers[0],
+                                  .listed = seen,
+                                  .seen = (size_t)json_integer_value(seen),
                                   .asked_us = numbers[1],
                                   .settled_us = numbers[2]};
     return take_texts(json, entry) && take_targets(targets, entry);

@@ -42,6 +42,8 @@ struct queue_entry {
     struct strings owners;  /* for each, as policy_owners() gives them, or "" */
     bool more_targets;
     uint64_t count;
+    bool listed; /* `postern requests` has shown it, */
+    size_t seen; /* with this many of the targets */
 
     /* These three are the latest asker's. */
     char *chain; /* "web,api": the roles that handed work on, ending with this one */

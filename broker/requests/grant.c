@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 
 #include "broker/policy/glob.h"
+#include "broker/policy/roles.h"
+#include "broker/run/run.h"
 #include "broker/run/state.h"
 #include "broker/settings/edit.h"
 #include "broker/settings/reach.h"
@@ -30,6 +32,7 @@ struct work {
     struct grant *grant;
     char *home;             /* real; may be NULL */
     struct strings reaches; /* for each of the grant's values, where it must lead */
+    struct strings paths;   /* and what it stands for */
     struct run_options before;
     struct run_options after;
 };
@@ -38,6 +41,7 @@ static void work_clear(struct work *work)
 {
     free(work->home);
     strings_clear(&work->reaches);
+    strings_clear(&work->paths);
     options_clear(&work->before);
     options_clear(&work->after);
 }
@@ -45,6 +49,7 @@ static void work_clear(struct work *work)
 void grant_clear(struct grant *grant)
 {
     strings_clear(&grant->values);
+    strings_clear(&grant->neighbours);
 }
 
 /* ---- Choosing the values ---- */
@@ -90,6 +95,7 @@ static bool add_path(struct work *work, const char *path, struct failure *failur
     AUTO_FREE char *escaped = glob_escape(rest);
     strings_add(&work->grant->values, memory_format("%s%s", start, escaped));
     strings_add(&work->reaches, expected_reach(path, rest));
+    strings_add(&work->paths, memory_copy(path));
     return true;
 }
 
@@ -122,6 +128,9 @@ static bool choose_values(struct work *work, bool only_files, struct failure *fa
     work->grant->whole = !only_files && !is_too_wide(work, entry->subject);
     if (work->grant->whole)
         return add_path(work, entry->subject, failure);
+    if (entry->listed && entry->seen < entry->targets.count)
+        return failure_set(failure, "it has gained files since it was listed; see them with "
+                                    "postern requests, and grant it again");
     for (size_t i = 0; i < entry->targets.count; i++)
         if (!add_path(work, entry->targets.items[i], failure))
             return false;
@@ -194,6 +203,55 @@ static bool load_edited(struct work *work, const struct buffer *content, struct 
     return roles_are_usable(after, failure);
 }
 
+/* The run that asked did not have all the rules that there are now, or that come with the grant. */
+static bool check_lifts_nothing(const struct work *work, struct failure *failure)
+{
+    __attribute__((cleanup(options_clear))) struct run_options trial = {0};
+    const struct role *role = roles_find(&work->after, work->entry->role, failure);
+    if (!role)
+        return false;
+    roles_try(&trial, &work->after, role);
+    struct inspection *inspection = run_inspect(&trial, failure);
+    enum op op = work->entry->action == ACTION_WRITE ? OP_WRITE : OP_READ;
+    bool harmless = inspection;
+    for (size_t i = 0; harmless && i < work->paths.count; i++) {
+        const char *path = work->paths.items[i];
+        const char *rule = policy_lifted_by_grant(run_inspected_policy(inspection), op, path);
+        harmless = !rule || failure_set(failure,
+                                        "naming %s would lift a rule (%s); if you mean that, edit "
+                                        "the file by hand",
+                                        path, rule);
+    }
+    run_inspection_free(inspection);
+    return harmless;
+}
+
+static bool is_among(const struct strings *list, const char *text)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (strcmp(list->items[i], text) == 0)
+            return true;
+    return false;
+}
+
+/* A directory can hold a territory that none of the request's files is in. */
+static void find_neighbours(const struct work *work)
+{
+    struct grant *grant = work->grant;
+    size_t count = roles_find_overlaps(&work->after, NULL, 0);
+    AUTO_FREE struct overlap *overlaps = memory_new((count + 1) * sizeof *overlaps);
+    size_t found = roles_find_overlaps(&work->after, overlaps, count);
+    for (size_t i = 0; i < count && i < found; i++) {
+        for (size_t side = 0; !overlaps[i].closed && side < 2; side++) {
+            const char *other = overlaps[i].roles[1 - side]->name;
+            if (strcmp(overlaps[i].roles[side]->name, work->entry->role) == 0 &&
+                is_among(&grant->values, overlaps[i].rules[side]->value) &&
+                !is_among(&grant->neighbours, other))
+                strings_add(&grant->neighbours, memory_copy(other));
+        }
+    }
+}
+
 static bool replace_file(const struct run_options *before, const struct run_options *after,
                          struct failure *failure)
 {
@@ -219,7 +277,10 @@ bool grant_apply(const struct queue_entry *entry, bool only_files, struct grant 
         return false;
     if (!grant->changed)
         return true;
-    return load_edited(&work, &content, failure) &&
-           (grant->trusted ? trust_carry_over(&work.before, &work.after, replace_file, failure)
-                           : replace_file(&work.before, &work.after, failure));
+    if (!load_edited(&work, &content, failure) || !check_lifts_nothing(&work, failure))
+        return false;
+    if (entry->action == ACTION_WRITE)
+        find_neighbours(&work);
+    return grant->trusted ? trust_carry_over(&work.before, &work.after, replace_file, failure)
+                          : replace_file(&work.before, &work.after, failure);
 }

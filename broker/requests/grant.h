@@ -10,6 +10,7 @@ struct grant {
     bool whole;            /* for the directory or the host, and not for the listed files */
     bool changed;          /* false if the file had them all already */
     bool trusted;
+    struct strings neighbours; /* the other roles that write some of what was added */
 };
 
 /* The queue is held open for a change, which keeps two grants from editing a file at once. After a

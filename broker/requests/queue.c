@@ -114,15 +114,20 @@ bool requests_save(struct request_queue *queue, struct failure *failure)
            failure_set(failure, "cannot write %s: %s", path, strerror(errno));
 }
 
+void requests_unlock(struct request_queue *queue)
+{
+    if (queue->lock >= 0)
+        flock(queue->lock, LOCK_UN); /* another thread may have forked meanwhile */
+    scope_close(&queue->lock);
+}
+
 void requests_close(struct request_queue *queue)
 {
     for (size_t i = 0; i < queue->count; i++)
         entry_clear(&queue->entries[i]);
     free(queue->entries);
     free(queue->state);
-    if (queue->lock >= 0)
-        flock(queue->lock, LOCK_UN); /* another thread may have forked meanwhile */
-    scope_close(&queue->lock);
+    requests_unlock(queue);
     *queue = (struct request_queue)QUEUE_INIT;
 }
 
@@ -183,8 +188,10 @@ static bool is_answered(const struct queue_entry *entry, const struct queue_entr
 static void begin(struct queue_entry *entry, const struct queue_entry *asked)
 {
     char *id = scope_take((void *)&entry->id);
+    bool listed = entry->listed;
     entry_clear(entry);
     *entry = (struct queue_entry){.id = id,
+                                  .listed = listed,
                                   .policy = memory_copy(asked->policy),
                                   .workspace = memory_copy(asked->workspace),
                                   .role = memory_copy(asked->role),

@@ -36,6 +36,8 @@ enum queue_access {
 /* A queue that does not exist yet is empty. */
 bool requests_open(struct request_queue *queue, enum queue_access access, struct failure *failure);
 bool requests_save(struct request_queue *queue, struct failure *failure);
+/* Ends a change, and keeps the entries for reading. */
+void requests_unlock(struct request_queue *queue);
 void requests_close(struct request_queue *queue);
 
 struct queue_entry *requests_find(const struct request_queue *queue, const char *id,

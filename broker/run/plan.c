@@ -86,7 +86,8 @@ static bool load_upstreams(struct plan *plan, const char *directory, struct fail
 /* A log that is a pipe or a terminal has nothing to protect. */
 static char *log_to_protect(const char *path, const char *directory)
 {
-    if (!path || path_within(path, "/dev") || path_within(path, "/proc"))
+    if (!path || (path_within(path, "/dev") && !path_within(path, "/dev/shm")) ||
+        path_within(path, "/proc"))
         return NULL;
     return path[0] == '/' ? memory_copy(path) : path_join(directory, path);
 }

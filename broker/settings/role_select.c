@@ -90,14 +90,19 @@ void roles_select(struct run_options *options, const struct run_options *file,
             add_neighbour(options, role, &file->roles[i]);
 }
 
+void roles_try(struct run_options *trial, const struct run_options *file, const struct role *role)
+{
+    trial->workspace = file->workspace;
+    for (size_t i = 0; i < file->rule_count; i++)
+        options_add_rule(trial, file->rules[i]);
+    roles_select(trial, file, role, "--role");
+}
+
 static bool is_usable(const struct run_options *file, const struct role *role,
                       struct failure *failure)
 {
-    __attribute__((cleanup(options_clear))) struct run_options trial = {.workspace =
-                                                                            file->workspace};
-    for (size_t i = 0; i < file->rule_count; i++)
-        options_add_rule(&trial, file->rules[i]);
-    roles_select(&trial, file, role, "--role");
+    __attribute__((cleanup(options_clear))) struct run_options trial = {0};
+    roles_try(&trial, file, role);
     struct inspection *inspection = run_inspect(&trial, failure);
     bool usable = inspection;
     run_inspection_free(inspection);

@@ -16,6 +16,8 @@ const struct role *roles_find(const struct run_options *file, const char *name,
  * rules and may be `file` itself. `source` says what chose the role. */
 void roles_select(struct run_options *options, const struct run_options *file,
                   const struct role *role, const char *source);
+/* Fills `trial`, which starts zeroed, with what a run as that role would have. */
+void roles_try(struct run_options *trial, const struct run_options *file, const struct role *role);
 /* Whether `role` lists as private what another role's rule does, so that both have it. */
 bool roles_share_private(const struct role *role, const struct rule *theirs);
 /* Whether a run could start under each of the roles. */

@@ -95,6 +95,9 @@ class Homes(AgentCase):
             probe.does("mkdir", "carrier")
             probe.does("symlink", self.home / ".bashrc", "carrier/link")
             probe.fails("EACCES", "rename", "carrier", self.claude / "mine/carrier")
+            probe.does("mkdir", self.claude / "todos/p")
+            probe.does("mkdir", self.claude / "todos/p/memory")
+            probe.fails("EACCES", "rename", self.claude / "todos/p", self.claude / "projects/p")
         self.assertEqual(sorted(self.claude.glob("[hm]*/*")), [self.claude / "mine/file"])
 
     def test_sessions_last_and_the_copy_of_its_settings_does_not(self):

@@ -1,10 +1,12 @@
 """The chained log: `postern log --verify`, its filters, and `--follow`."""
 
+import fcntl
 import hashlib
 import json
 import os
 import resource
 import signal
+import tempfile
 
 from harness import Case, Conversation, children_of, json_lines, wait_until
 from roles import API, WEB, RoleCase
@@ -62,6 +64,31 @@ class Verify(LogCase):
         result = self.postern("log", "--verify", first)
         self.assertEqual(result.status, 1)
         self.assertIn(f"  line {number}: it was edited\n", result.stdout)
+
+    def test_another_runs_log_is_no_substitute(self):
+        first, second = self.denied_run("a"), self.denied_run("b")
+        self.stored(first).write_bytes(self.stored(second).read_bytes())
+        self.assertEqual(self.problems(first), [(1, "added")])
+
+    def test_a_run_cannot_write_its_own_log_in_shared_memory(self):
+        with tempfile.TemporaryDirectory(dir="/dev/shm") as directory:
+            log = f"{directory}/audit"
+            with self.probe("--log", log, "-w", directory) as probe:
+                probe.fails("EACCES", "write", log)
+            self.assertEqual(self.problems("--file", log), [])
+
+    def test_writers_take_turns_by_a_lock_that_no_run_can_have(self):
+        with self.probe("--log", self.copy) as probe:
+            probe.fails("EACCES", "open", self.state, os.O_RDONLY)
+            turn = os.open(self.state, os.O_RDONLY)
+            self.addCleanup(os.close, turn)
+            fcntl.flock(turn, fcntl.LOCK_EX)
+            probe.begin("write", self.outside / "a")
+            wait_until(lambda: self.events(op="write"), "the stored log has the denial")
+            self.assertNotIn(b"outside/a", self.copy.read_bytes())
+            fcntl.flock(turn, fcntl.LOCK_UN)
+            probe.reply()
+        self.assertIn(b"outside/a", self.copy.read_bytes())
 
     def test_whole_run_removed_from_a_shared_file(self):
         runs = [self.denied_run(name, "--log", self.copy).encode() for name in "abc"]

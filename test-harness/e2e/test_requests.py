@@ -183,6 +183,12 @@ class Granting(RequestCase):
         self.allows([("write", "api/main"), ("write", "api/new")], *WEB)
         self.assertEqual(self.ask("api/third")["targets"], [str(self.work / "api/third")])
 
+    def test_a_territory_inside_the_directory_is_named(self):
+        self.roles(ui={"writes": [str(self.mkdir("packages/ui"))]})
+        said = self.succeeds(self.postern("grant", self.ask("packages/README")["id"])).stdout
+        self.assertEqual([line for line in said.splitlines() if "overlaps" in line],
+                         ["This overlaps the territory of ui."])
+
     def test_never_the_whole_project_or_home(self):
         self.roles()
         for path, value in (("README", "README"), ("~x", "./~x"), (self.home / "n", "~/n")):
@@ -264,6 +270,39 @@ class Granting(RequestCase):
         self.file.write_text('{"roles": {"api": {}}}')
         self.assert_one_line_refusal(self.postern("grant", unspellable["id"]), "unknown role 'web'")
 
+    def test_no_protection_is_lifted_that_comes_with_the_grant(self):
+        self.roles()
+        other = self.mkdir(self.outside / "other")
+        self.git("init", "-q", other)
+        self.git("-C", other, "config", "core.hooksPath", "checks")
+        before = self.file.read_bytes()
+        for name in (".vscode/tasks.json", "checks/pre-commit"):
+            request = self.ask(self.put(other / name))
+            for flags in ((), ("--file",)):
+                self.assert_one_line_refusal(self.postern("grant", request["id"], *flags),
+                                             "would lift a rule .protected")
+        self.assertEqual(self.file.read_bytes(), before)
+        self.grant(self.ask(other / "README"))
+        self.refuses([("write", other / "checks/pre-commit")], *WEB)
+
+    def test_no_denial_is_lifted_that_is_newer_than_the_request(self):
+        self.roles(web={"read": "territory"})
+        self.shell(f"cat {self.put('api/keys/k')}", *WEB)
+        request, = self.requests()
+        self.roles({"filesystem": {"denyRead": ["api"]}}, web={"read": "territory"})
+        self.assert_one_line_refusal(self.postern("grant", request["id"]), "lift a rule.*denyRead")
+
+    def test_no_file_is_granted_that_came_after_the_listing(self):
+        self.roles()
+        request = self.ask(self.home / "notes")
+        self.touch(self.home / "later")
+        self.shell(f"chmod 700 {self.mkdir(self.home / 'bin')}", *WEB)
+        for flags in ((), ("--file",)):
+            self.assert_one_line_refusal(self.postern("grant", request["id"], *flags),
+                                         "gained files since it was listed")
+        self.assertIn("files:  notes later bin/\n", self.postern("requests").stdout)
+        self.assertEqual(self.grant(request)["granted"], ["~/notes", "~/later", "~/bin"])
+
     def test_declining(self):
         self.roles()
         request = self.ask("api/a")
@@ -293,6 +332,28 @@ class Handoff(RequestCase):
         self.assertEqual(self.requests(), [])
         self.refusal(request, "has been handed-off")
         self.assertEqual(self.ask("api/a")["id"], request["id"])
+
+    def test_one_run_at_a_time_works_on_it(self):
+        self.roles()
+        self.mkdir("api/dir")
+        request, other = self.ask("api/a"), self.ask("api/dir/a")
+        with self.probe("--handoff", request["id"]) as probe:
+            probe.getpid()
+            run = self.events()[0]["run"]
+            for flags in ((), ("--detach",)):
+                self.refusal(request, "another run is working on it", *flags)
+            self.succeeds_quietly(self.shell("true", "--handoff", other["id"]))
+        self.assertEqual(self.requests(), [])
+        self.assert_one_line_refusal(self.postern("rerun", run), "has been handed-off")
+
+    def test_it_stays_open_for_files_that_the_owner_cannot_see_to(self):
+        self.roles(api={"neverWrites": ["api/b"]})
+        request = self.ask("api/a")
+        with self.probe("--handoff", request["id"]) as probe:
+            probe.getpid()
+            self.touch("api/b")
+        self.assertEqual([(left["id"], left["handoff"]) for left in self.requests()],
+                         [(request["id"], None)])
 
     def test_without_one_accepting_owner_it_needs_a_person(self):
         self.roles(api={"neverWrites": ["api/vendor", "api/both/mine"]},

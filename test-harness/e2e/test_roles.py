@@ -105,7 +105,9 @@ class Private(RoleCase):
                 probe.fails("EACCES", "write", f"{directory}/{name}")
                 self.assertFalse(Path(directory, name).exists())
             probe.does("semaphore", f"/{name}")
+            probe.does("open", "/tmp", os.O_TMPFILE | os.O_RDWR)
         self.assertIn("use $TMPDIR", probe.stderr())
+        self.assertIn("use $TMPDIR", self.postern("why", *API, "write", "/tmp/(unnamed)").stdout)
         self.allows([("write", f"/tmp/{name}")], *WEB)
 
 

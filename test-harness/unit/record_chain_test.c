@@ -11,6 +11,7 @@
 #include "broker/record/sink.h"
 #include "broker/record/store.h"
 #include "broker/record/verify.h"
+#include "common/path.h"
 #include "common/scope.h"
 
 /* The problems, as "LINE KIND;" each. */
@@ -217,10 +218,33 @@ static void a_lock_that_is_never_released_loses_no_line(void **state)
         sink_add(&sink, &(struct buffer){.bytes = "{\"a\":1}\n", .length = 8});
         sink_flush(&sink);
     }
-    assert_true(sink.tail.contested);
+    assert_in_range(sink.tail.waited_us, 10000, 12000);
     sink_close(&sink);
     assert_int_equal(size_of(fixture->copy_path), 3 * (8 + CHAIN_SEAL_BYTES));
     fixture_expect(problems_of(NULL, fixture->copy_path), "");
+}
+
+static void a_reader_of_the_file_cannot_keep_runs_from_taking_turns(void **state)
+{
+    struct fixture *fixture = *state;
+    AUTO_FD int holder = open(fixture->copy_path, O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
+    AUTO_FREE char *directory = path_parent(fixture->copy_path);
+    AUTO_FD int other = open(directory, O_RDONLY | O_CLOEXEC);
+    AUTO_FD int file = open(fixture->copy_path, O_RDONLY | O_CLOEXEC);
+    AUTO_FD int turn = open(directory, O_RDONLY | O_CLOEXEC);
+    struct tail tail = {.fd = file, .turn = turn};
+    /* Letting go now and then does not earn the reader a fresh wait. */
+    for (int i = 0; i < 3; i++) {
+        assert_int_equal(flock(holder, LOCK_SH), 0);
+        tail_lock(&tail, 10);
+        assert_int_equal(flock(other, LOCK_EX | LOCK_NB), -1);
+        tail_unlock(&tail);
+        assert_int_equal(flock(holder, LOCK_UN), 0);
+        tail_lock(&tail, 10);
+        tail_unlock(&tail);
+        assert_in_range(tail.waited_us, 9000, 11000);
+    }
+    assert_int_equal(flock(other, LOCK_EX | LOCK_NB), 0);
 }
 
 int main(void)
@@ -228,6 +252,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         FIXTURE_TEST(any_changed_byte_is_found_on_its_line),
         FIXTURE_TEST(any_cut_is_found),
+        FIXTURE_TEST(a_reader_of_the_file_cannot_keep_runs_from_taking_turns),
         FIXTURE_TEST(moved_lines_are_named),
         FIXTURE_TEST(a_failed_write_never_breaks_the_chain),
         FIXTURE_TEST(the_chain_goes_on_through_rotation),
