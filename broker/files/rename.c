@@ -20,6 +20,7 @@ struct move {
     struct files *files;
     struct caller *caller;
     struct strings claims; /* new names that the run will own */
+    bool observed;         /* a passenger's denial has been overlooked */
 };
 
 static void move_clear(struct move *move)
@@ -33,7 +34,7 @@ static enum change change_of_leaving(mode_t mode)
 }
 
 /* `origin` is the name that the entry has now. What the run made stays its own when it moves. */
-static int permit_passenger(const struct move *move, const char *origin, const char *path,
+static int permit_passenger(struct move *move, const char *origin, const char *path,
                             enum change change)
 {
     struct question question = {.op = OP_WRITE, .path = path, .change = change, .passing = true};
@@ -43,9 +44,10 @@ static int permit_passenger(const struct move *move, const char *origin, const c
                    owned_has(move->files->judge->owned, &status);
     if (question.own)
         verdict = judge_decide(move->files->judge, &question);
-    if (!verdict.allowed)
+    if (!verdict.allowed || (verdict.observed && !move->observed))
         judge_record(move->files->judge, caller_identity(move->caller), OP_WRITE, path, NULL,
                      verdict);
+    move->observed |= verdict.observed;
     return verdict.allowed ? 0 : EACCES;
 }
 
@@ -163,7 +165,8 @@ struct answer files_rename(struct files *files, const struct request *request)
     int flags = request->flags;
     if (flags != 0 && flags != NO_REPLACE && flags != EXCHANGE)
         return answer_errno(flags & WHITEOUT ? EPERM : EINVAL);
-    __attribute__((cleanup(move_clear))) struct move move = {files, request->caller, {0}};
+    __attribute__((cleanup(move_clear))) struct move move = {.files = files,
+                                                             .caller = request->caller};
     AUTO_PLACE struct place from = PLACE_INIT;
     AUTO_PLACE struct place to = PLACE_INIT;
     AUTO_RWLOCK pthread_rwlock_t *lock = scope_lock_exclusive(&files->names);

@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "broker/policy/glob.h"
 #include "common/path.h"
@@ -44,17 +45,25 @@ void grants_keep_defaults(struct lesson *lesson)
             keep_default(lesson, roots->items[i], "/*", "its git directory, likewise");
 }
 
-static bool is_stranger(const char *pattern, const char *name, bool transient)
+/* A name of another kind, or one of this kind that no rule could be proposed for. */
+static bool is_stranger(struct lesson *lesson, const char *directory, const char *pattern,
+                        const char *name, bool transient)
 {
     if (!glob_matches((struct component){pattern, strlen(pattern)},
                       (struct component){name, strlen(name)}))
         return false;
     AUTO_FREE char *own = spell_varying(name, transient);
-    return !own || strcmp(own, pattern) != 0;
+    if (!own || strcmp(own, pattern) != 0)
+        return true;
+    AUTO_FREE char *path = path_join(directory, name);
+    const struct place_need *place = table_find(&lesson->places, path);
+    AUTO_FREE char *objection =
+        limits_objection_to_grant(lesson, path, false, place && place->created);
+    return objection;
 }
 
-/* Whether the pattern matches a name of another kind, on disk, or any name in a rule. */
-static bool catches_more(const struct lesson *lesson, const char *directory, const char *pattern,
+/* Whether the pattern matches a stranger on disk, or any name in a rule. */
+static bool catches_more(struct lesson *lesson, const char *directory, const char *pattern,
                          bool transient)
 {
     __attribute__((cleanup(strings_clear))) struct strings named = {0};
@@ -65,13 +74,13 @@ static bool catches_more(const struct lesson *lesson, const char *directory, con
             return true;
     AUTO_DIR DIR *listing = opendir(directory);
     for (const struct dirent *entry; listing && (entry = readdir(listing));)
-        if (is_stranger(pattern, entry->d_name, transient))
+        if (is_stranger(lesson, directory, pattern, entry->d_name, transient))
             return true;
     return false;
 }
 
 /* NULL if the name itself will do. */
-static char *spell_as_family(const struct lesson *lesson, const struct place_need *place)
+static char *spell_as_family(struct lesson *lesson, const struct place_need *place)
 {
     AUTO_FREE char *pattern =
         place->created ? spell_varying(path_last(place->path), place->gone) : NULL;
@@ -101,6 +110,10 @@ static const char *remark_on(const struct lesson *lesson, const struct place_nee
     for (size_t i = 0; i < lesson->search_path.count; i++)
         if (strcmp(lesson->search_path.items[i], directory) == 0)
             return "CAUTION: it is in PATH, so you may run it outside the sandbox";
+    struct stat status;
+    if (place->written && !place->created && !place->removed && lstat(place->path, &status) == 0 &&
+        S_ISDIR(status.st_mode))
+        return "CAUTION: the directory itself was changed, and this opens all that is in it";
     if (strcmp(path_last(place->path), "(unnamed)") == 0)
         return "for files with no name (O_TMPFILE) in that directory";
     if (place->downloads)

@@ -138,7 +138,7 @@ static int permit_reach(struct net *net, struct caller *caller, int type, const 
     struct verdict verdict = judge_decide(net->judge, &question);
     if (!verdict.allowed && nobody_is_there(type, reach))
         return ECONNREFUSED;
-    if (!verdict.allowed || type != SOCK_DGRAM)
+    if (!verdict.allowed || verdict.observed || type != SOCK_DGRAM)
         judge_record(net->judge, caller_identity(caller), OP_CONNECT, name, NULL, verdict);
     return verdict.allowed ? 0 : EACCES;
 }

@@ -219,7 +219,8 @@ bool policy_seal(struct policy *policy, const struct layout *layout, struct fail
 static struct verdict decide_read(const struct policy *policy, const struct facts *facts,
                                   struct question question)
 {
-    question.own |= policy->role.reads_territory && policy_is_scratch(policy, question.path) &&
+    question.own |= facts && policy->role.reads_territory &&
+                    policy_is_scratch(policy, question.path) &&
                     facts->presence(facts->context, question.path) == PRESENCE_OWN;
     return paths_decide_read(policy, &question);
 }

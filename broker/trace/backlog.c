@@ -6,7 +6,8 @@
 #include "common/scope.h"
 
 enum {
-    WEIGHT_MAX = 1 << 20 /* bytes */
+    WEIGHT_MAX = 1 << 20, /* bytes */
+    UNPACED_MAX = 2 << 20,
 };
 
 struct item *item_new(enum trace_kind kind, const struct identity *who)
@@ -75,6 +76,24 @@ void backlog_add(struct backlog *backlog, struct item *item)
         add_locked(backlog, item);
 }
 
+void backlog_add_unpaced(struct backlog *backlog, struct item *item)
+{
+    AUTO_LOCK pthread_mutex_t *lock = scope_lock(&backlog->lock);
+    if (!backlog->closed && backlog->unpaced <= UNPACED_MAX) {
+        backlog->unpaced += item->weight;
+        add_locked(backlog, item);
+        return;
+    }
+    item_free(item);
+    if (backlog->closed || backlog->shedding)
+        return;
+    backlog->shedding = true;
+    struct item *gap = item_new(TRACE_GAP, &(struct identity){0});
+    gap->event.target = "the trace's reader fell behind, and some datagrams, queries or server "
+                        "names were left out";
+    add_locked(backlog, gap);
+}
+
 void backlog_open(struct backlog *backlog, struct item *item)
 {
     AUTO_LOCK pthread_mutex_t *lock = scope_lock(&backlog->lock);
@@ -114,7 +133,8 @@ uint64_t backlog_take(struct backlog *backlog, struct items *taken, bool *last)
 {
     AUTO_LOCK pthread_mutex_t *lock = scope_lock(&backlog->lock);
     TAILQ_CONCAT(taken, &backlog->ready, link);
-    backlog->weight = 0;
+    backlog->weight = backlog->unpaced = 0;
+    backlog->shedding = false;
     pthread_cond_broadcast(&backlog->emptied);
     *last = backlog->closed;
     return clock_ns();

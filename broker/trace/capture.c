@@ -87,7 +87,8 @@ static struct item *item_for(const struct identity *who, const struct event *fro
     return item;
 }
 
-/* A datagram is relayed apart from any request, or in passing during another process's. */
+/* A datagram is relayed apart from any request, or in passing during another process's. That must
+ * not wait for the reader: the thread may be the one that hears a signal and ends the run. */
 bool capture_recorded(void *context, const struct identity *who, const struct event *event,
                       struct verdict verdict)
 {
@@ -98,8 +99,7 @@ bool capture_recorded(void *context, const struct identity *who, const struct ev
         backlog_open(&tracer->backlog, item);
     } else {
         item->event.error = event->allowed ? 0 : event->op == OP_LOOKUP ? ENOENT : EACCES;
-        backlog_await_room(&tracer->backlog);
-        backlog_add(&tracer->backlog, item);
+        backlog_add_unpaced(&tracer->backlog, item);
     }
     return event->op != OP_READ || !event->allowed || verdict.observed || tracer->setup.logs_reads;
 }

@@ -14,10 +14,10 @@ static void show(struct tracer *tracer, struct trace_event *event)
 {
     const struct trace_options *options = tracer->setup.options;
     event->time = event->time > tracer->began ? event->time - tracer->began : 0;
-    scrub_event(&tracer->scrubber, event);
     if (event->kind <= TRACE_CALL && options->filter &&
         !options->filter(options->filter_context, event))
         return;
+    scrub_event(&tracer->scrubber, event);
     for (size_t i = 0; i < options->output_count; i++)
         options->outputs[i].view->event(tracer->outlets[i].state, event);
 }
@@ -85,7 +85,8 @@ static bool show_record(struct tracer *tracer, const struct ring_record *record)
         process->said_status = record->number & 0xff;
         return true;
     }
-    if (!process || !decode_record(record, &tracer->directories, &decoded))
+    if (!process || (record->kind == RING_READ && !tracer->takes_reads) ||
+        !decode_record(record, &tracer->directories, &decoded))
         return false;
     AUTO_FREE char *path = decoded.path;
     event->time = clamp(event->time, tracer->began, tracer->lanes.until);

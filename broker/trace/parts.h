@@ -31,6 +31,8 @@ struct backlog {
     struct items ready;
     struct items open; /* judged, but not yet answered */
     size_t weight;
+    size_t unpaced; /* the part of the weight that could not wait for room */
+    bool shedding;  /* since the last take */
     bool closed;
     struct ring *ring; /* for its bell */
 };
@@ -44,6 +46,8 @@ void backlog_init(struct backlog *backlog, struct ring *ring);
 void backlog_await_room(struct backlog *backlog);
 /* Takes the item, and never waits. */
 void backlog_add(struct backlog *backlog, struct item *item);
+/* For an event that has not waited for room. Too many of those give way to a gap. */
+void backlog_add_unpaced(struct backlog *backlog, struct item *item);
 /* Lends an item. Should the run end before it is taken back, a copy is added, as interrupted. */
 void backlog_open(struct backlog *backlog, struct item *item);
 void backlog_take_back(struct backlog *backlog, struct item *item);
@@ -208,6 +212,7 @@ struct tracer {
     struct scrubber scrubber;
     struct strings command;
     struct outlet *outlets;
+    bool takes_reads; /* from the ring, whose own flag any process can set */
     bool told_of_damage;
 };
 

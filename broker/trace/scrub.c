@@ -8,6 +8,7 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "broker/record/buffer.h"
 #include "common/scope.h"
@@ -22,11 +23,20 @@ static const char *value_of(const char *entry)
     return strchr(entry, '=') + 1;
 }
 
+/* A role drops OLDPWD and the like, which would take the start of most paths with them. */
+static bool names_a_directory(const char *value)
+{
+    struct stat status;
+    return value[0] == '/' && stat(value, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
 static void note_variable(struct scrubber *scrubber, const struct policy *policy, const char *entry)
 {
     if (strchr(entry, '=') && strlen(value_of(entry)) >= TELLING_LENGTH &&
         strcasecmp(value_of(entry), "true") != 0 && strcasecmp(value_of(entry), "false") != 0 &&
-        (!policy_passes_variable(scrubber->names, entry) || !policy_passes_variable(policy, entry)))
+        (!policy_passes_variable(scrubber->names, entry) ||
+         !policy_passes_variable(policy, entry)) &&
+        !names_a_directory(value_of(entry)))
         strings_add(&scrubber->variables, memory_copy(entry));
 }
 

@@ -118,7 +118,7 @@ struct trace_options {
     const struct trace_output *outputs;
     size_t output_count;
     bool observe;
-    /* Returns whether the views get an access or a call. NULL passes all. */
+    /* Returns whether the views get an access or a call, before it is scrubbed. NULL passes all. */
     bool (*filter)(const void *context, const struct trace_event *event);
     const void *filter_context;
     const char *call_settings; /* for postern_report_settings(), or NULL */

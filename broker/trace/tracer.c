@@ -45,7 +45,7 @@ struct tracer *tracer_new(const struct tracer_setup *setup)
     if (!lanes_init(&tracer->lanes) || !family_init(&tracer->family, &tracer->backlog, setup->base))
         return NULL;
     struct ring *ring = tracer->lanes.ring;
-    ring->reports_reads = !setup->judge->strict && !setup->logs_reads;
+    ring->reports_reads = tracer->takes_reads = !setup->judge->strict && !setup->logs_reads;
     if (setup->options->call_settings)
         (void)snprintf(ring->settings, sizeof ring->settings, "%s", setup->options->call_settings);
     backlog_init(&tracer->backlog, ring);
