@@ -105,6 +105,7 @@ struct policy {
     const char *strict_reason;
     bool has_wildcard_grant;
     bool observed;
+    const char *ssh_agent; /* its socket, which observing does not open */
 
     struct host_rules allowed_hosts;
     struct host_rules denied_hosts;

@@ -3,6 +3,9 @@
 #include "broker/policy/model.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+#include "common/path.h"
 
 enum {
     DNS_PORT = 53
@@ -17,6 +20,9 @@ void policy_observe(struct policy *policy)
     strings_add(&policy->write_roots, memory_copy("/"));
     policy->strict_reason = "--observe";
     policy->observed = true;
+    const char *named = getenv("SSH_AUTH_SOCK");
+    char *agent = named ? realpath(named, NULL) : NULL;
+    policy->ssh_agent = agent ? policy_keep(policy, agent) : NULL;
 }
 
 /* Moving the way to a denied path would bring it out under a name that no rule covers. */
@@ -30,13 +36,25 @@ static bool overlooks_write(const struct path_match *match, const struct questio
            !(question->change >= CHANGE_REMOVE && is_root);
 }
 
-/* A disk's device holds every credential store, and an agent's socket is part of its own. */
+static bool is_key_agent(const struct policy *policy, const char *socket)
+{
+    static const char *const names[] = {"agent.", "ssh-agent", "openssh_agent", "S.gpg-agent"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strncmp(path_last(socket), names[i], strlen(names[i])) == 0)
+            return true;
+    return strstr(socket, "/keyring/") ||
+           (policy->ssh_agent && strcmp(socket, policy->ssh_agent) == 0);
+}
+
+/* A disk's device holds every credential store, and an agent's socket is as good as one. */
 static bool overlooks_path(const struct policy *policy, const struct question *question)
 {
     struct path_match match;
     if (question->path[0] != '/')
         return question->op == OP_CONNECT;
     tree_match(policy->paths, question->path, NULL, &match);
+    if (question->op == OP_CONNECT && is_key_agent(policy, question->path))
+        return false;
     if (match.overflow || match.rule[PATH_CLOSED] || match.rule[PATH_SECRET] || question->device)
         return false;
     return question->op != OP_WRITE || overlooks_write(&match, question);

@@ -8,7 +8,7 @@ import termios
 
 import test_learn
 import test_trace
-from harness import Case, Conversation, json_lines, wait_until
+from harness import Case, Conversation, Probe, json_lines, wait_until
 from servers import DatagramServer, StreamServer
 
 # Puts one read in the last lane of the run's own ring, as common/ring.h lays it out.
@@ -158,3 +158,16 @@ class Learning(test_learn.Learning):
         report = self.learn("touch ~/papers; mkdir ~/new")
         self.assertEqual([(rule["value"], "CAUTION" in (rule["note"] or ""))
                           for rule in report["rules"][1:]], [("~/new", False), ("~/papers", True)])
+
+
+class KeyAgents(Case):
+    def test_observing_opens_no_agents_socket(self):
+        *agents, other = (StreamServer(self.outside / name)
+                          for name in ("named", "agent.77", "S.gpg-agent.ssh", "other"))
+        self.env["SSH_AUTH_SOCK"] = agents[0].endpoint
+        trace = [*self.postern_argv, "trace", "--observe", "-o", "out.jsonl", "--"]
+        with Probe(self, trace + self.probe_argv) as probe:
+            for agent in agents:
+                probe.fails("EACCES", "connect", agent.endpoint)
+            probe.does("connect", other.endpoint)
+        self.assertEqual([server.arrivals() for server in (*agents, other)], [0, 0, 0, 1])

@@ -21,6 +21,11 @@ struct birth {
     atomic_int error;
 };
 
+struct first_word {
+    pid_t pid;
+    int error;
+};
+
 union control {
     char bytes[CMSG_SPACE(sizeof(int))];
     struct cmsghdr header;
@@ -29,12 +34,13 @@ union control {
 /* Marked, because nobody is listening for traps until this arrives. */
 static void send_listener(int socket, int error, int listener)
 {
+    struct first_word word = {getpid(), error};
     union control control = {.header = {.cmsg_len = CMSG_LEN(sizeof listener),
                                         .cmsg_level = SOL_SOCKET,
                                         .cmsg_type = SCM_RIGHTS}};
     memcpy(CMSG_DATA(&control.header), &listener, sizeof listener);
     struct msghdr message = {
-        .msg_iov = &(struct iovec){&error, sizeof error},
+        .msg_iov = &(struct iovec){&word, sizeof word},
         .msg_iovlen = 1,
         .msg_control = error ? NULL : &control,
         .msg_controllen = error ? 0 : sizeof control,
@@ -44,18 +50,20 @@ static void send_listener(int socket, int error, int listener)
     close(listener);
 }
 
-static int receive_listener(int socket, int *listener)
+static int receive_listener(struct birth *birth, int *listener)
 {
-    int error = ECHILD;
+    struct first_word word = {0, ECHILD};
     union control control;
     struct msghdr message = {
-        .msg_iov = &(struct iovec){&error, sizeof error},
+        .msg_iov = &(struct iovec){&word, sizeof word},
         .msg_iovlen = 1,
         .msg_control = &control,
         .msg_controllen = sizeof control,
     };
-    if (recvmsg(socket, &message, MSG_CMSG_CLOEXEC) <= 0 || error)
-        return error ? error : errno;
+    ssize_t size = recvmsg(birth->ends[0], &message, MSG_CMSG_CLOEXEC);
+    birth->pid = word.pid;
+    if (size <= 0 || word.error)
+        return word.error ? word.error : errno;
     if (!CMSG_FIRSTHDR(&message))
         return EMFILE;
     memcpy(listener, CMSG_DATA(&control.header), sizeof *listener);
@@ -121,7 +129,6 @@ static _Noreturn __attribute__((noinline)) void be_child(struct birth *birth)
     const struct plan *plan = birth->plan;
     int socket = birth->ends[1];
     int listener = -1;
-    birth->pid = getpid();
     close(birth->ends[0]);
     /* For when the launcher and the broker are killed together. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -140,7 +147,7 @@ static void *be_first_server(void *argument)
     struct doors *doors = birth->doors;
     int listener = -1;
     doors_warm_up(doors);
-    int error = receive_listener(birth->ends[0], &listener);
+    int error = receive_listener(birth, &listener);
     atomic_compare_exchange_strong(&birth->error, &(int){0}, error);
     sem_post(&birth->settled);
     if (!error)
