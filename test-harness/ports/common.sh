@@ -3,6 +3,7 @@
 # they make under it, and install nothing.
 
 top=$(CDPATH='' cd -- "$(dirname -- "$0")/../.." && pwd)
+# shellcheck disable=SC2034 # for the scripts
 jobs=${JOBS:-$(nproc)}
 unset MAKEFLAGS MAKELEVEL MFLAGS
 

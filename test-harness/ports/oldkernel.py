@@ -104,7 +104,8 @@ def make_disk(arguments, flags, scratch):
     output_of("/usr/bin/python3", "-m", "compileall", "-q", tree)  # slow in an emulated guest
     command = ["python3", "/build/runner/run.py", "--build=/build", "--suite=/build/suite", *flags]
     (tree / "command").write_text(shlex.join(command) + "\n")
-    output_of("mke2fs", "-q", "-t", "ext4", "-O", "^has_journal", "-d", tree, scratch / "disk", "8G")
+    output_of("mke2fs", "-q", "-t", "ext4", "-O", "^has_journal", "-d", tree,
+              scratch / "disk", "8G")
 
 
 def has_kvm():
