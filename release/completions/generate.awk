@@ -41,7 +41,7 @@ function zsh_operands(c) {
 }
 
 function zsh_table(    i, c) {
-    print "local -a commands=("
+    print "local -a subcommands=("
     for (i = 1; (c = commands[i]) != ""; i++)
         print "    " quoted(c ":" purpose[c])
     print ")\ncase $words[2] in"

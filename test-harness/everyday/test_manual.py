@@ -101,7 +101,7 @@ class Manual(Case):
         for shell in (shells.bash, shells.zsh, shells.fish):
             commands, *flags = shell(self, ["postern ", *(f"postern {c} -" for c in expected)])
             self.assertEqual(commands, set(expected), shell.__name__)
-            found[shell.__name__] = dict(zip(expected, flags))
+            found[shell.__name__] = {c: offers - {"-"} for c, offers in zip(expected, flags)}
         for place, flags in found.items():
             self.assertEqual(set(flags), set(expected), place)
             differences = {command: flags[command] ^ expected[command] for command in expected
