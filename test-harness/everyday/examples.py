@@ -109,8 +109,8 @@ SPECIAL = {
         "before": """echo '{"roles": {"web": {"writes": ["web"]}, "api": {"writes": ["api"]}}}' \\
                          >postern.json; postern trust
                      ln -s "$(command -v touch)" web/node; ln -s "$(command -v curl)" src/node
-                     postern run --role web -- sh -c \\
-                         'web/node api/routes.js api/schema.js; src/node fonts.example.org' || :"""},
+                     postern run --role web -- sh -c 'web/node api/routes.js api/schema.js
+                                                      src/node fonts.example.org || :'"""},
     ("roles.md", "$ postern run --role"): {"before": TRUST_THE_LAST},
     ("serve.md", "is denied:"): {
         "shown_by": "postern serve --listen 127.0.0.1:3129 -n '*' --deny-host '*.example.org'\n"
