@@ -60,7 +60,9 @@ FILES = {
 DIRECTORIES = ("~/out", "~/.ssh", "~/.local/bin", "~/.pi/agent/extensions", "web", "api", "src")
 
 TRUST_THE_LAST = 'printf %s "$LAST_POLICY" >postern.json; postern trust\n'
-BUILDS = "it builds postern, as CI and make check-release do"
+
+# A block of these is for postern's own tree, where CI and `make check-release` run them.
+BUILDS = re.compile(r"((\./bootstrap|make (check|bench|fuzz))\b.*\n)+")
 
 # By page and a part of the text:
 #   before    commands to run first
@@ -70,8 +72,6 @@ BUILDS = "it builds postern, as CI and make check-release do"
 #   method    a method of the test takes it
 #   not_run   why it cannot be run; any policy or `postern run` in it is still checked
 SPECIAL = {
-    ("README.md", "./bootstrap"): {"not_run": BUILDS},
-    ("install.md", "./bootstrap --prefix"): {"not_run": BUILDS},
     ("install.md", "make deb"): {"not_run": "it changes the system; test_install.py uses a root"},
     ("approvals.md", "$ postern run --ask"): {"method": "waiting_run"},
     ("approvals.md", "$ postern pending"): {"method": "answered_run"},

@@ -96,7 +96,7 @@ class Examples(PrivateNetworkCase):
             self.start_afresh()
         if method:
             getattr(self, method)(text)
-        elif not_run:
+        elif not_run or examples.BUILDS.fullmatch(text):
             self.check_without_running(text)
         elif shown_by:
             self.assert_shows(text, self.bash(shown_by).stdout)

@@ -3,10 +3,11 @@
 import json
 import os
 import re
+import subprocess
 
 import shells
 from everyday import slow
-from harness import Case, needs
+from harness import Case, needs, wait_until
 from installed import staged
 
 FLAG = r"(?<![\w-])--?[A-Za-z][a-z-]*(?![\w-])"
@@ -108,14 +109,28 @@ class Manual(Case):
                            if flags[command] != expected[command]}
             self.assertEqual(differences, {}, f"the help and {place} differ")
 
+    def ids_of_a_waiting_run(self):
+        self.put("roles.json", '{"roles": {"web": {"writes": ["web"]}}}')
+        self.mkdir("web")
+        self.start(self.run_argv(["sh", "-c", "touch denied; id"],
+                                 ["-p", "roles.json", "--role", "web", "--ask-exec", "id"]),
+                   stderr=subprocess.DEVNULL)
+
+        def listed(command):
+            wait_until(lambda: self.postern(command, "--json").stdout, f"{command} lists one")
+            return json.loads(self.postern(command, "--json").stdout)
+        approval = listed("pending")
+        return approval["run"], approval["id"], listed("requests")["id"]
+
     def completes_values(self, shell, **more):
         self.put("policy-here.json", "{}")
         self.put(self.root / "bin/only-command", "#!/bin/sh\n", 0o755)
         self.env["PATH"] += f":{self.root}/bin"
-        run = self.succeeds(self.postern("run", "--detach", "--", "true")).stdout.strip()
-        self.succeeds(self.postern("wait", run))
+        run, approval, request = self.ids_of_a_waiting_run()
         expected = {
             "postern wait ": {run},
+            "postern approve ": {approval},
+            "postern run --handoff ": {request},
             "postern run --agent c": {"claude", "codex"},
             "postern run --agent=n": {"none"},
             "postern run -p policy-h": {"policy-here.json"},
