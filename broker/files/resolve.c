@@ -89,8 +89,10 @@ static int skip_plain_directories(struct walk *walk)
 static bool is_on_procfs(int fd, const struct stat *status)
 {
     struct statfs system;
-    return major(status->st_dev) == 0 &&
-           (fstatfs(fd, &system) != 0 || system.f_type == PROC_SUPER_MAGIC);
+    if (major(status->st_dev) != 0)
+        return false;
+    /* A 9p server may refuse to be asked through a symlink. procfs never does. */
+    return fstatfs(fd, &system) == 0 ? system.f_type == PROC_SUPER_MAGIC : errno != ELOOP;
 }
 
 /* Whose entry a path on a proc file system is: 0 for nobody's, -1 if that cannot be told. */

@@ -94,8 +94,7 @@ class Running(Planned):
         self.refuses([("write", "kept")], *self.pinned)
 
     def test_libcrypto_is_not_linked(self):
-        self.env["LD_TRACE_LOADED_OBJECTS"] = "1"
-        libraries = self.succeeds(self.postern()).stdout
+        libraries = self.succeeds(self.native("readelf", "-d", self.build / "postern")).stdout
         self.assertIn("libc.so", libraries)
         self.assertNotIn("libcrypto", libraries)
 

@@ -104,7 +104,9 @@ class Private(RoleCase):
                 self.addCleanup(Path(directory, name).unlink, missing_ok=True)
                 probe.fails("EACCES", "write", f"{directory}/{name}")
                 self.assertFalse(Path(directory, name).exists())
-            probe.does("semaphore", f"/{name}")
+            # musl's semaphores cannot be told from other files in /dev/shm.
+            self.assertEqual(probe.attempt("semaphore", f"/{name}").outcome,
+                             "EACCES" if self.probe_uses_musl() else "OK")
             probe.does("open", "/tmp", os.O_TMPFILE | os.O_RDWR)
         self.assertIn("use $TMPDIR", probe.stderr())
         self.assertIn("use $TMPDIR", self.postern("why", *API, "write", "/tmp/(unnamed)").stdout)

@@ -300,7 +300,8 @@ class Limits(Case):
         late = proxy.open()
         late.sendall(connect_request(self.server.endpoint).encode())
         status, line = ask(early, connect_request(self.server.endpoint))
-        self.assertEqual((status, line.split(": ")[-1]), (503, "Too many open files\n"))
+        self.assertEqual((status, line.split(": ")[-1]), (503, "No file descriptors available\n"
+                         if self.probe_uses_musl() else "Too many open files\n"))
         client.sendall(b"still")
         self.assertEqual(read_exactly(server, 5), b"still")
         resource.prlimit(proxy.pid, resource.RLIMIT_NOFILE, usual)

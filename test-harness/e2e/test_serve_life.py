@@ -42,7 +42,7 @@ class Starting(Case):
             "--listen 3128": "expected ADDRESS:PORT",
             "--listen app.test:3128": "expected ADDRESS:PORT",
             "--listen 127.0.0.1:0 --group 0": "--group needs a --socket",
-            f"--socket s --listen {taken.endpoint}": "Address already in use",
+            f"--socket s --listen {taken.endpoint}": "Address (already )?in use",
         }
         for flags, cause in refusals.items():
             with self.subTest(flags):

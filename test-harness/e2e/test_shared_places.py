@@ -82,7 +82,7 @@ class SharedMemory(Tmp):
     def test_posix_objects(self):
         name = f"/{self.prefix.name}"
         self.allows([("shm-open", name, os.O_RDWR | os.O_CREAT | os.O_EXCL),
-                     ("shm-open", name, os.O_RDWR), ("semaphore", name)])
+                     ("shm-open", name, os.O_RDWR), ("semaphore", f"{name}-semaphore")])
         self.refuses([("shm-open", name, os.O_RDWR)], visible=False)
 
 

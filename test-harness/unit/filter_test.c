@@ -215,10 +215,10 @@ static void file_changes_and_connections_always_trap(void **state)
 static uint32_t action_for_open(unsigned flags, uint64_t mark)
 {
     enum reads reads = filter_variant_at(current).reads;
-    unsigned mode = flags & O_ACCMODE;
+    unsigned mode = flags & (O_WRONLY | O_RDWR); /* musl counts O_PATH into O_ACCMODE */
     bool only_reads = mode == O_RDONLY && !(flags & (O_CREAT | O_TRUNC | UNNAMED_FILE));
     bool landlock_decides =
-        mode != O_ACCMODE && !(flags & UNNAMED_FILE) && !(mode == O_RDONLY && (flags & O_TRUNC));
+        mode <= O_RDWR && !(flags & UNNAMED_FILE) && !(mode == O_RDONLY && (flags & O_TRUNC));
     if (flags & O_PATH)
         return ALLOW;
     if (mark == MARK_PROCEED)

@@ -38,6 +38,10 @@ static void random_patterns_agree_with_fnmatch(void **state)
         fill(name, sizeof name, "aaabbc.-]![\\", &seed);
         if (!glob_is_valid(whole(pattern)) || strcmp(pattern, name) == 0)
             continue;
+#ifndef __GLIBC__
+        if (strchr(pattern, '-')) /* musl reads backward and adjoining ranges differently */
+            continue;
+#endif
         bool expected = fnmatch(pattern, name, FNM_NOESCAPE) == 0;
         if (glob_matches(whole(pattern), whole(name)) != expected)
             fail_msg("fnmatch says %d for %s against %s", expected, pattern, name);

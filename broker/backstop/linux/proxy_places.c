@@ -2,12 +2,13 @@
  * files, because resolv.conf, libraries and sockets are all replaced while a service runs. */
 #include "broker/backstop/linux/landlock.h"
 
+#include <dlfcn.h>
 #include <string.h>
 
 #include "common/path.h"
 #include "common/scope.h"
 
-/* The resolver's settings, and the libraries that it and IDN load. */
+/* The resolver's settings, and the libraries that it loads. */
 static const char *const system_places[] = {
     "/etc",       "/lib",           "/lib64",     "/usr/lib",
     "/usr/lib64", "/usr/local/lib", "/nix/store", "/gnu/store",
@@ -49,6 +50,8 @@ int proxy_ruleset(int abi, const struct strings *sockets)
 {
     __attribute__((cleanup(strings_clear))) struct strings readable = {0};
     __attribute__((cleanup(strings_clear))) struct strings reachable = {0};
+    /* A reloaded policy may need it, and it may be installed anywhere. */
+    (void)dlopen("libidn2.so.0", RTLD_LAZY);
     for (size_t i = 0; i < COUNT_OF(system_places); i++)
         add_real(&readable, system_places[i]);
     for (size_t i = 0; i < COUNT_OF(resolver_files); i++)
