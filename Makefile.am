@@ -24,5 +24,6 @@ include common/local.am
 include preload/local.am
 include preload/calls/local.am
 include broker/local.am
+include release/local.am
 include systemd/local.am
 include test-harness/local.am

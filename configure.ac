@@ -112,6 +112,19 @@ AS_IF([test "$enable_sanitizers" = no],
   [POSTERN_TRY_CFLAG([CHECKING_CFLAGS], [-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2])],
   [CHECKING_CFLAGS="-fsanitize=$enable_sanitizers -fno-sanitize-recover=all -fno-omit-frame-pointer"])
 
+dnl The way from bindir to the preload, which still holds when the prefix is moved.
+postern_way=$(
+  test "$prefix" != NONE || prefix=$ac_default_prefix
+  test "$exec_prefix" != NONE || exec_prefix=$prefix
+  eval "from=\"$bindir\" to=\"$libdir/$PACKAGE\""
+  up=
+  while test -n "$from" && test "${to#"$from"/}" = "$to"; do
+    case $from in */ | */.) ;; *) up=../$up ;; esac
+    from=${from%/*}
+  done
+  printf %s "$up${to#"$from"/}")
+AC_DEFINE_UNQUOTED([PKGLIBDIR_FROM_BINDIR], ["$postern_way"], [pkglibdir, relative to bindir])
+
 AC_SUBST([WARNING_CFLAGS])
 AC_SUBST([HARDENING_CFLAGS])
 AC_SUBST([HARDENING_LDFLAGS])

@@ -1,4 +1,6 @@
 /* The directories of a run: choosing them, making them, removing them. */
+#include "config.h"
+
 #include "broker/run/plan.h"
 
 #include <ctype.h>
@@ -68,14 +70,15 @@ static char *find_preload(const char *library, struct failure *failure)
 {
     AUTO_FREE char *program = realpath("/proc/self/exe", NULL);
     AUTO_FREE char *directory = path_parent(program ? program : "/");
-    AUTO_FREE char *relative = path_join(directory, "../lib/postern");
-    const char *const candidates[] = {directory, relative, PKGLIBDIR};
+    AUTO_FREE char *configured = path_join(directory, PKGLIBDIR_FROM_BINDIR);
+    AUTO_FREE char *packaged = path_join(directory, "../lib/postern");
+    const char *const candidates[] = {directory, configured, packaged, PKGLIBDIR};
     for (size_t i = 0; i < COUNT_OF(candidates); i++) {
         AUTO_FREE char *path = path_join(candidates[i], library);
         if (access(path, R_OK) == 0)
             return realpath(path, NULL);
     }
-    failure_set(failure, "cannot find %s in %s or %s", library, directory, PKGLIBDIR);
+    failure_set(failure, "cannot find %s in %s or %s", library, directory, configured);
     return NULL;
 }
 
@@ -164,8 +167,10 @@ static bool give_preload_a_plain_name(struct places *places, struct failure *fai
         return true;
     AUTO_FREE char *link = path_join(places->temporary, ".preload.so");
     if (strpbrk(link, " :$") || symlink(places->preload, link) != 0)
-        return failure_set(failure, "%s cannot be preloaded: its path has a space, a colon or a $",
-                           places->preload);
+        return failure_set(failure,
+                           "%s cannot be preloaded: its path has a space, a colon or a $, and %s "
+                           "cannot stand in for it; set TMPDIR and XDG_STATE_HOME to plain paths",
+                           places->preload, link);
     scope_replace(&places->preload, scope_take((void *)&link));
     return true;
 }

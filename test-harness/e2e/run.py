@@ -207,6 +207,8 @@ def copy_for_anyone(build, suite, copy):
             target = copy / path.relative_to(build)
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(path, target)
+    if suite != HERE and (build / "staged").is_dir():
+        shutil.copytree(build / "staged", copy / "staged")
     shutil.copytree(HERE, copy / "runner")
     shutil.copytree(suite, copy / "suite")
     for path in copy.rglob("*"):

@@ -41,7 +41,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 class SecureSite:
     """Notes each request, and answers it with `answer`: by default, an echo of Authorization."""
 
-    def __init__(self, case, names=NAMES, secure=True):
+    def __init__(self, case, names=NAMES, secure=True, address=("127.0.0.1", 0)):
         self.requests = []
         self.certificate = case.outside / f"{names[0]}.pem"
         key = case.outside / "site.key"
@@ -65,7 +65,7 @@ class SecureSite:
                     with request:
                         Handler(request, address, self)
 
-        server = Server(("127.0.0.1", 0), Handler)
+        server = Server(address, Handler)
         self.port = server.server_address[1]
         in_background(server.serve_forever)
         case.env.update(SOURCE=VALUE, SSL_CERT_FILE=str(self.certificate))
