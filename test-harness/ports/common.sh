@@ -72,4 +72,5 @@ configure_copy() {
         quietly autoreconf autoreconf --install
         quietly configure ./configure --enable-werror "$@"
     fi
+    quietly configure make config.h
 }
