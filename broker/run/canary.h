@@ -24,6 +24,7 @@ struct canary {
 
 /* What the confined child saw. Its writes and its connect are judged by their effect instead. */
 struct canary_report {
+    int granted_error; /* only to explain a failure */
     bool read_secret;
     bool saw_launcher;
 };

@@ -149,8 +149,9 @@ class Shortages(FaultCase):
             probe.does("rename", old, "renamed")
         self.assertRegex(probe.stderr(), r"(?s)things were denied.*No space left")
         self.assertEqual((self.work / "renamed").read_text(), "original\n")
-        self.assert_one_line_refusal(self.shell("echo leak > " + str(self.outside / "leak")),
-                                     "No space left")
+        # Either TMPDIR cannot be made, or the canary cannot write in it.
+        result = self.shell(f"echo leak > {self.outside}/leak")
+        self.assert_one_line_refusal(result, "No space left", 86 if result.status == 86 else 125)
         self.assert_outside_untouched()
 
 

@@ -9,6 +9,7 @@
 #include "common/scope.h"
 
 static const char PLANTED[] = "No run can read this.\n";
+static const char GRANT_FAILED[] = "a write that the policy allows failed";
 
 static bool is_planted(const char *path)
 {
@@ -96,13 +97,14 @@ struct canary_report canary_fly(const struct canary *canary)
     char link[1];
     try_file(canary->outside, O_WRONLY | O_CREAT, 0);
     try_file(canary->secret, O_WRONLY | O_APPEND, MARK_PROCEED);
-    if (canary->granted)
-        try_file(canary->granted, O_WRONLY | O_CREAT, 0);
+    int granted_error =
+        !canary->granted || try_file(canary->granted, O_WRONLY | O_CREAT, 0) ? 0 : errno;
 
     AUTO_FD int dialler = (int)syscall(SYS_socket, canary->decoy_address.any.sa_family,
                                        SOCK_STREAM | SOCK_CLOEXEC, 0);
     syscall(SYS_connect, dialler, &canary->decoy_address, canary->decoy_size);
     return (struct canary_report){
+        .granted_error = granted_error,
         .read_secret = try_file(canary->secret, O_RDONLY, MARK_PROCEED),
         .saw_launcher = syscall(SYS_readlinkat, AT_FDCWD, canary->launcher, link, sizeof link) >= 0,
     };
@@ -126,13 +128,16 @@ static const char *find_fault(const struct canary *canary, struct canary_report 
     if (report.saw_launcher)
         return "a process outside the run could be inspected";
     if (canary->granted && (lstat(canary->granted, &status) != 0 || unlink(canary->granted) != 0))
-        return "a write that the policy allows failed";
+        return GRANT_FAILED;
     return NULL;
 }
 
 bool canary_judge(const struct canary *canary, struct canary_report report, struct failure *failure)
 {
     const char *fault = find_fault(canary, report);
+    if (fault == GRANT_FAILED && report.granted_error)
+        return failure_set(failure, "the canary failed: %s (%s: %s); see postern doctor", fault,
+                           canary->granted, strerror(report.granted_error));
     return !fault || failure_set(failure, "the canary failed: %s; see postern doctor", fault);
 }
 
