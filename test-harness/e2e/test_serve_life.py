@@ -106,7 +106,8 @@ class Starting(Case):
     def test_it_is_confined_once_started(self):
         status, before = status_of(Proxy(self).pid), status_of(os.getpid())
         self.assertEqual((status["NoNewPrivs"], int(status["CapPrm"], 16)), ("1", 0))
-        self.assertEqual(int(status["Seccomp_filters"]), int(before["Seccomp_filters"]) + 1)
+        self.assertEqual(int(status["Seccomp_filters"]),
+                         int(before["Seccomp_filters"]) + 1 + ("docker" in self.hosts))
 
     def test_without_landlock_it_serves_only_if_told_to(self):
         self.imitate_host("no-landlock")
