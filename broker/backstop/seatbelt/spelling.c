@@ -142,8 +142,9 @@ static void add_pattern(struct buffer *regex, const char *pattern, bool generous
 static char *regex_of(struct shape shape, bool beneath, bool generous)
 {
     struct buffer regex = {0};
-    buffer_add(&regex, "^");
-    for (size_t i = 0; i < shape.count; i++) {
+    bool anywhere = shape.count > 1 && !shape.steps[0].name;
+    buffer_add(&regex, anywhere ? "" : "^");
+    for (size_t i = anywhere; i < shape.count; i++) {
         const struct tree_step *step = &shape.steps[i];
         buffer_add(&regex, step->name ? "/" : "(/[^/]+)*");
         if (step->name && step->is_pattern)

@@ -1,0 +1,28 @@
+/* What the shared judge can call, but only in a run that asks for approvals or owns files. A launch
+ * that asks is refused (run/seatbelt.c), and files are decided by name (seatbelt_facts). */
+#include "broker/judge/judge.h"
+
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+struct verdict approvals_apply(struct approvals *approvals, const struct policy *policy,
+                               const struct facts *facts, const struct question *question,
+                               struct verdict verdict)
+{
+    abort();
+}
+
+struct petition *approvals_ask(struct approvals *approvals, const struct plea *plea,
+                               struct verdict *verdict)
+{
+    abort();
+}
+
+int approvals_wait(struct approvals *approvals, struct petition *petition, struct caller *caller)
+{
+    abort();
+}
+
+bool owned_has(struct owned *owned, const struct stat *status)
+{
+    abort();
+}

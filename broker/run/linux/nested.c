@@ -1,0 +1,12 @@
+#include "broker/run/run.h"
+
+#include <sys/socket.h>
+
+#include "common/linux/abi.h"
+#include "common/scope.h"
+
+bool run_is_nested(void)
+{
+    AUTO_FD int channel = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, CHANNEL_PROTOCOL);
+    return channel >= 0;
+}

@@ -1,0 +1,67 @@
+/* What a launch makes before the broker starts, and takes away again. */
+#include "broker/run/plan.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "broker/files/files.h"
+#include "broker/keys/keyring.h"
+#include "broker/run/canary.h"
+#include "broker/run/keys.h"
+#include "common/scope.h"
+
+bool plan_prepare(struct plan *plan, struct failure *failure)
+{
+    if (!places_make(&plan->places, failure) ||
+        !persona_make(&plan->persona, plan->policy, failure))
+        return false;
+    if (!plan->options->unconfined &&
+        !(plan->backstop = backstop_new(plan->policy, &plan->support, plan->reads, failure)))
+        return false;
+    if (!plan->options->command)
+        return true;
+    plan->leftovers = leftovers_new();
+    if (plan->leftovers < 0)
+        return failure_set(failure, "cannot start the broker: %s", strerror(errno));
+    if (!plan_open_record(plan, failure))
+        return false;
+    environment_build(plan);
+    if (!plan_deliver_keys(plan, failure))
+        return false;
+    struct desk_options desk = {plan->policy, plan->places.state, plan->options->hooks.say};
+    return plan->options->unconfined || desk_open(&plan->desk, &desk, failure);
+}
+
+/* An editor that was ended in mid-save may have set the only copy aside. */
+static void remove_leftover(const char *path, const char *origin)
+{
+    struct stat status;
+    if (origin[0] && lstat(origin, &status) != 0 && errno == ENOENT && rename(path, origin) == 0)
+        return;
+    if (unlink(path) != 0)
+        remove_tree(AT_FDCWD, path);
+}
+
+void plan_clean_up(struct plan *plan, bool started)
+{
+    leftovers_visit(plan->leftovers, remove_leftover);
+    keyring_remove_files(plan->keys);
+    places_remove_temporary(&plan->places);
+    if (started) {
+        record_prune(plan->record);
+        return;
+    }
+    if (plan->record)
+        record_discard(plan->record);
+    for (size_t i = 0; i < plan->places.made.count; i++)
+        if (strcmp(plan->places.made.items[i], plan->places.state) == 0)
+            canary_uproot(plan->places.state);
+    places_unmake(&plan->places);
+}
+
+void plan_release(struct plan *plan)
+{
+    desk_close(&plan->desk);
+    backstop_free(plan->backstop);
+    scope_close(&plan->leftovers);
+}
