@@ -49,6 +49,7 @@ enum rule_kind {
     RULE_KEY,     /* these three are for keys/keyring.h, and a policy passes them by */
     RULE_KEY_MODE,
     RULE_KEY_PROVIDER,
+    RULE_GUARD_COMMAND, /* one that fetches a key: see policy/providers.h */
 
     RULE_ROLE,           /* the run's own, by name */
     RULE_READ_TERRITORY, /* these two ignore their value */
@@ -140,6 +141,7 @@ struct question {
     bool directory;
     bool passing;  /* only a name that led elsewhere: deny rules count, and no grant is needed */
     bool nameless; /* the file was unlinked from `path`, which so says nothing of whose it is */
+    bool unnamed;  /* O_TMPFILE: the file will not have `path` for a name */
     bool own;      /* the run made this terminal, socket or listener, or the file that comes here */
     const char *approval; /* for a write: the rule under which `path` was approved, or NULL */
 
