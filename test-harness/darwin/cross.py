@@ -24,7 +24,7 @@ HEADERS = {
     "libcrypto": ["openssl"],
     "libllhttp": ["llhttp.h"],
 }
-LIBRARIES = ["LIBEVENT", "MSGPACK", "JANSSON", "NETTLE", "IDN2", "LIBCRYPTO", "ZLIB"]
+LIBRARIES = ["LIBEVENT", "MSGPACK", "JANSSON", "NETTLE", "IDN2", "LIBCRYPTO"]
 
 
 def find_zig(top):
@@ -76,7 +76,8 @@ def build_for(top, processor, zig):
     build.mkdir(exist_ok=True)
     if not (build / "Makefile").exists():
         configure(top, build, processor, zig)
-    subprocess.run(["make", "-s", "-k", f"-j{os.cpu_count()}", "all", "test-harness/darwin/smoke-probe",
+    subprocess.run(["make", "-s", "-k", f"-j{os.cpu_count()}", "all",
+                    "test-harness/darwin/smoke-probe",
                     "PROGRAM_LDFLAGS=-Wl,-undefined,dynamic_lookup"], cwd=build, check=True)
     return build
 

@@ -8,7 +8,6 @@ THIRD_PARTY = {
     "jansson": r"_jsonp?_",
     "nettle": r"_nettle_",
     "llhttp": r"_llhttp_",
-    "zlib": r"_inflate",
 }
 POINTER_SIZE = 8
 
@@ -61,7 +60,7 @@ def check_variadic_call(path, name, symbol):
     call = code.find(f"symbol stub for: _{symbol}\n")
     require(call >= 0, path, f"hook_{name} does not call {symbol}")
     stores = r"\bstr\s+x\d+, \[sp\]|\bmov\s+(x\d+), sp\n(.*\n)*?.*\bstr\s+x\d+, \[\1\]"
-    require(re.search(stores, code[:call]), path, f"hook_{name} does not pass the mode on the stack")
+    require(re.search(stores, code[:call]), path, f"hook_{name} puts no mode on the stack")
 
 
 def check_preload(path, processor, table):

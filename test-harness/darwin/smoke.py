@@ -143,7 +143,8 @@ class Network(Case):
 
     def test_a_name_needs_its_flag(self):
         act = ["connect", "site.test", self.port]
-        self.assert_denied([*self.NAMED, "--deny-host", "site.test"], act, "site.test", "EAI_NONAME")
+        closed = [*self.NAMED, "--deny-host", "site.test"]
+        self.assert_denied(closed, act, "site.test", "EAI_NONAME")
         self.assert_allowed([*self.NAMED, "-n", f"site.test:{self.port}"], *act)
 
     def test_the_runs_own_listener_is_open_to_it(self):
