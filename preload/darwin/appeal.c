@@ -29,8 +29,8 @@ static bool describe(struct exchange *exchange, const struct call_form *form, co
     struct call_arguments arguments;
     call_sort_arguments(form, raw, &arguments);
     const struct sockaddr *address = (const struct sockaddr *)arguments.data;
-    if (address && arguments.size >= sizeof *address && address->sa_family == AF_UNIX &&
-        address->sa_data[0] != '/')
+    if (address && arguments.size > offsetof(struct sockaddr, sa_data) &&
+        address->sa_family == AF_UNIX && address->sa_data[0] != '/')
         arguments.target[1] = (struct call_target){AT_FDCWD, true, (uintptr_t) "."};
 
     exchange_init(exchange, form->call);

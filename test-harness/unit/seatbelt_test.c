@@ -303,6 +303,18 @@ static void ordinary_directories_and_links_can_come_and_go(void **state)
     }
 }
 
+static void the_canarys_name_is_denied(void **state)
+{
+    struct world *world = *state;
+    world_load(world, NO_FLAGS);
+    AUTO_MODEL struct model *model = compile_model(world);
+    struct model_act act = {"file-write-create", world_path(world, "temporary/.canary"),
+                            "REGULAR-FILE"};
+    assert_true(model_allows(model, act));
+    act.path = world_path(world, "temporary/" SEATBELT_CANARY_NAME);
+    assert_false(model_allows(model, act));
+}
+
 static void devices_agree(void **state)
 {
     static const char *const paths[] = {"/dev/null",  "/dev/tty",     "/dev/zero", "/dev/disk0",
@@ -350,6 +362,7 @@ int main(void)
         WORLD_TEST(special_characters_stay_literal),
         WORLD_TEST(depth_decides_against_any_depth),
         WORLD_TEST(ordinary_directories_and_links_can_come_and_go),
+        WORLD_TEST(the_canarys_name_is_denied),
         WORLD_TEST(devices_agree),
         WORLD_TEST(what_cannot_be_enforced_is_named),
     };

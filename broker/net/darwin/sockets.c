@@ -36,14 +36,34 @@ bool sockets_have_listener(void *net, const struct endpoint *endpoint)
            sandbox_visit_members(((struct sockets *)net)->badge, listens, (void *)endpoint);
 }
 
-/* Other users' sockets cannot be listed, but a port that can be bound has no listener. */
+/* Other users' sockets cannot be listed, but a bind finds them. With `reusing`, it finds only one
+ * at that very address. Returns an errno. */
+static int try_bind(struct address at, uint16_t port, int reusing)
+{
+    int domain = address_is_ipv4(at) ? AF_INET : AF_INET6;
+    struct socket_address address = socket_address_of(domain, &(struct endpoint){at, port, false});
+    AUTO_FD int fd = socket(domain, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    bool bound = fd >= 0 &&
+                 setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &reusing, sizeof reusing) == 0 &&
+                 bind(fd, &address.any, address.size) == 0;
+    return bound ? 0 : errno;
+}
+
 static bool is_vacant(struct net *net, const struct endpoint *endpoint)
 {
     AUTO_LOCK pthread_mutex_t *lock = scope_lock(&((struct sockets *)net)->binding);
-    int domain = address_is_ipv4(endpoint->address) ? AF_INET : AF_INET6;
-    struct socket_address address = socket_address_of(domain, endpoint);
-    AUTO_FD int fd = socket(domain, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    return bind(fd, &address.any, address.size) == 0;
+    return try_bind(endpoint->address, endpoint->port, false) == 0;
+}
+
+/* macOS lets a socket be bound in front of another. A run that listened there, and closed just
+ * after the broker had found its listener, would be connected to the one behind. */
+static bool would_shadow(struct net *net, const struct endpoint *endpoint)
+{
+    uint16_t port = endpoint->port;
+    return port && (try_bind(address_from_ipv4((uint8_t[4]){0}), port, true) != 0 ||
+                    try_bind((struct address){0}, port, true) != 0 ||
+                    (try_bind(endpoint->address, port, true) == EADDRINUSE &&
+                     !sockets_have_listener(net, endpoint)));
 }
 
 static struct answer connect_tcp(struct net *net, const struct request *request,
@@ -88,6 +108,8 @@ static struct answer bind_tcp(struct net *net, const struct request *request,
     int error = socket_address_endpoint(address, &endpoint);
     if (error || (error = permit_listener(net, request->caller, &endpoint)))
         return answer_errno(error);
+    if (is_loopback(&endpoint) && would_shadow(net, &endpoint))
+        return answer_errno(EADDRINUSE);
     if (is_loopback(&endpoint))
         *address = socket_address_of(address->any.sa_family, &endpoint);
     return answer_result(bind(request->target[0].fd, &address->any, address->size));

@@ -10,8 +10,6 @@ static _Noreturn void exec_when_released(const struct launch *launch, int link)
     char released;
     if (read(link, &released, 1) != 1)
         _exit(STATUS_REFUSED);
-    for (int number = 1; number < NSIG; number++)
-        sigaction(number, &launch->dispositions[number], NULL);
     setrlimit(RLIMIT_CORE, &launch->plan.core_limit);
     environ = launch->plan.environment.items;
     char *const *command = launch->plan.options->command;
@@ -23,6 +21,8 @@ static _Noreturn void exec_when_released(const struct launch *launch, int link)
 static _Noreturn void be_child(const struct launch *launch, const struct canary *canary, int link)
 {
     struct canary_report report = {0};
+    for (int number = 1; number < NSIG; number++)
+        sigaction(number, &launch->dispositions[number], NULL);
     close(launch->reports);
     close(launch->lifeline);
     report.confined = sandbox_enter(launch->profile, &report.failure);
