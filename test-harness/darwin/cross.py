@@ -1,8 +1,9 @@
 """Cross-builds postern for macOS with zig, and inspects the result. Nothing is run.
 
-The argument is a directory that holds the distributed files in source/. The builds are kept
+The argument is a directory that holds the distributed files in incoming/. The builds are kept
 beside that, so a second run compiles only what changed.
 """
+import filecmp
 import os
 import shutil
 import subprocess
@@ -42,6 +43,18 @@ def find_zig(top):
 
 def output_of(*command):
     return subprocess.run(command, capture_output=True, text=True).stdout.strip()
+
+
+def take_sources(incoming, source):
+    """A C file is as new as its last change here, whatever a checkout has done to its time."""
+    for new in incoming.rglob("*.[ch]"):
+        old = source / new.relative_to(incoming)
+        if old.exists() and filecmp.cmp(new, old, shallow=False):
+            shutil.copystat(old, new)
+        else:
+            new.touch()
+    shutil.rmtree(source, ignore_errors=True)
+    incoming.rename(source)
 
 
 def gather_headers(directory):
@@ -89,6 +102,7 @@ def main():
     if not shutil.which("llvm-objdump"):
         sys.exit("check-darwin needs llvm-objdump; on Debian, install llvm")
     zig = find_zig(top)
+    take_sources(top / "incoming", top / "source")
     gather_headers(top / "include")
     for processor in PROCESSORS:
         build = build_for(top, processor, zig)

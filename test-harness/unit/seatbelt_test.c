@@ -11,9 +11,9 @@
 #include "test-harness/unit/seatbelt_model.h"
 
 enum {
-    POLICIES = 250,
+    POLICIES = 400,
     RULES_MAX = 7,
-    PATHS_EACH = 60,
+    PATHS_EACH = 40,
 };
 
 #define PICK(list) (list)[draw(COUNT_OF(list))]
@@ -31,6 +31,13 @@ static const char *const hostile_names[] = {
 static const char *const patterns[] = {"*",    "*",    "**",    "**",     "*.pem", "a*",  "?",
                                        "[ab]", "[!a]", "[]^-]", "[A-b]?", "[é-ü]", "*\"*"};
 
+/* With so few names, rules meet at every depth. */
+static const char *const crowded_bases[] = {"out", "home/.ssh", "home", "home/.claude/projects",
+                                            "state/postern/tmp"};
+static const char *const crowded_names[] = {"a", "a", "b", ".ssh"};
+static const char *const crowded_patterns[] = {"*", "**"};
+
+static const char *crowded_base; /* or NULL */
 static uint64_t seed;
 
 static size_t draw(size_t bound)
@@ -60,15 +67,27 @@ static struct model *compile_model(struct world *world)
 static const char *draw_name(void)
 {
     size_t kind = draw(6);
+    if (crowded_base)
+        return PICK(crowded_names);
     return kind < 3 ? PICK(usual_names) : kind < 5 ? PICK(known_names) : PICK(hostile_names);
+}
+
+static const char *draw_pattern(void)
+{
+    return crowded_base ? PICK(crowded_patterns) : PICK(patterns);
+}
+
+static const char *draw_base(struct world *world)
+{
+    return world_path(world, crowded_base ? crowded_base : PICK(bases));
 }
 
 static const char *draw_rule(struct world *world)
 {
     struct buffer path = {0};
-    buffer_add(&path, world_path(world, PICK(bases)));
+    buffer_add(&path, draw_base(world));
     for (size_t depth = draw(4); depth > 0; depth--)
-        buffer_format(&path, "/%s", draw(3) ? draw_name() : PICK(patterns));
+        buffer_format(&path, "/%s", draw(3) ? draw_name() : draw_pattern());
     return world_keep(world, buffer_take(&path));
 }
 
@@ -76,7 +95,7 @@ static const char *draw_rule(struct world *world)
 static char *draw_path(struct world *world, const struct flag *rule)
 {
     struct buffer path = {0};
-    const char *cursor = draw(4) ? rule->value : world_path(world, PICK(bases));
+    const char *cursor = draw(4) ? rule->value : draw_base(world);
     for (struct component name; path_next(&cursor, &name);) {
         bool wild = strcspn(name.text, "*?[") < name.length && draw(8);
         for (size_t count = path_component_is(name, "**") ? draw(3) : 1; wild && count > 0; count--)
@@ -182,6 +201,20 @@ static void compare_path(struct trial *trial, const char *path)
     compare_moves(trial, path);
 }
 
+/* An agent's temporary directory lies in the state. */
+static void draw_agent(struct trial *trial)
+{
+    struct world *world = trial->world;
+    struct agent_place place = {.agent = agent_named("claude"),
+                                .home = (char *)world_path(world, "home/.claude"),
+                                .mixed = (char *)world_path(world, "home/.claude.json")};
+    bool has_agent = !draw(4);
+    world->layout.temporary = world_path(world, has_agent ? "state/postern/tmp/a" : "temporary");
+    trial->has_sets |= has_agent;
+    if (has_agent)
+        policy_open_agent(world->policy, &place, true);
+}
+
 static size_t draw_policy(struct trial *trial)
 {
     static const enum rule_kind kinds[] = {RULE_ALLOW_WRITE, RULE_ALLOW_WRITE, RULE_DENY_WRITE,
@@ -196,19 +229,15 @@ static size_t draw_policy(struct trial *trial)
         struct flag rule = {PICK(kinds), draw_rule(world)};
         if (count && draw(2))
             rule.value = world_keep(world, path_join(trial->rules[draw(count)].value,
-                                                     draw(3) ? draw_name() : PICK(patterns)));
+                                                     draw(3) ? draw_name() : draw_pattern()));
+        if (count && !draw(6))
+            rule.value = trial->rules[draw(count)].value;
         trial->has_sets |= strpbrk(rule.value, "?[") != NULL;
         if (world_add(world, rule))
             trial->rules[count++] = rule;
     }
     trial->rules[count] = (struct flag){0};
-    struct agent_place place = {.agent = agent_named("claude"),
-                                .home = (char *)world_path(world, "home/.claude"),
-                                .mixed = (char *)world_path(world, "home/.claude.json")};
-    if (!draw(6)) {
-        policy_open_agent(world->policy, &place, true);
-        trial->has_sets = true;
-    }
+    draw_agent(trial);
     world_seal(world);
     return count;
 }
@@ -222,6 +251,7 @@ static void random_policies_agree(void **state)
     for (unsigned round = 0; round < POLICIES; round++) {
         seed = round;
         trial.has_sets = false;
+        crowded_base = round % 2 ? PICK(crowded_bases) : NULL;
         size_t count = draw_policy(&trial);
         AUTO_FREE char *profile = compile(trial.world);
         if (!profile) {
