@@ -6,8 +6,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE -DPKGLIBDIR='"$(pkglibdir)"' -I$(top_srcdir) $(LIBRA
 	$(LIBC_CPPFLAGS)
 PLAIN_CFLAGS = -std=gnu11 $(WARNING_CFLAGS) $(HARDENING_CFLAGS)
 AM_CFLAGS = $(PLAIN_CFLAGS) $(CHECKING_CFLAGS) -fPIE -pthread
-# The stack size is for musl, whose threads otherwise get 128 KiB.
-AM_LDFLAGS = $(HARDENING_LDFLAGS) -pie -Wl,-z,stack-size=1048576
+AM_LDFLAGS = $(HARDENING_LDFLAGS) $(PROGRAM_LDFLAGS)
 BROKER_LIBS = libbroker.a $(RUNTIME_LIBS) $(LLHTTP_LIBS)
 UNIT_LIBS = $(BROKER_LIBS) $(CMOCKA_LIBS)
 ARFLAGS = cr
@@ -21,9 +20,14 @@ CLEANFILES =
 EXTRA_DIST = README.md bootstrap docs .clang-format
 
 include common/local.am
-include preload/local.am
-include preload/calls/local.am
 include broker/local.am
 include release/local.am
+if LINUX
+include preload/local.am
+include preload/calls/local.am
 include systemd/local.am
 include test-harness/local.am
+else
+include preload/darwin/local.am
+endif
+include test-harness/darwin/local.am

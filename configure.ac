@@ -14,12 +14,14 @@ PKG_PROG_PKG_CONFIG
 AC_PATH_PROG([PYTHON], [python3], [python3])
 
 AS_CASE([$host],
-  [x86_64-*-linux*|aarch64-*-linux*], [],
-  [AC_MSG_ERROR([postern runs on Linux, on x86-64 and arm64; this host is $host])])
+  [x86_64-*-linux*|aarch64-*-linux*], [platform=linux],
+  [x86_64-*-darwin*|aarch64-*-darwin*|arm*-*-darwin*], [platform=darwin],
+  [AC_MSG_ERROR([postern runs on Linux and macOS, on x86-64 and arm64; this host is $host])])
+AM_CONDITIONAL([LINUX], [test "$platform" = linux])
 
 dnl The seccomp filter is made of the host's constants, so its generator is built for the host.
 AC_ARG_VAR([EMULATOR], [when cross-compiling, the command that runs the host's programs])
-AS_IF([test "$cross_compiling" = yes && test -z "$EMULATOR"], [
+AS_IF([test "$platform,$cross_compiling" = linux,yes && test -z "$EMULATOR"], [
   AC_CHECK_PROGS([EMULATOR], [qemu-$host_cpu qemu-$host_cpu-static])
   AS_IF([test -z "$EMULATOR"],
     [AC_MSG_ERROR([cross-compiling needs qemu-$host_cpu (on Debian, qemu-user), or set EMULATOR])])])
@@ -42,7 +44,7 @@ AC_SUBST([PRELOAD_LDFLAGS])
 
 PKG_CHECK_MODULES([LIBEVENT], [libevent_core >= 2.1 libevent_pthreads >= 2.1])
 PKG_CHECK_MODULES([MSGPACK], [msgpack-c], [], [PKG_CHECK_MODULES([MSGPACK], [msgpack])])
-PKG_CHECK_MODULES([SECCOMP], [libseccomp >= 2.5])
+AM_COND_IF([LINUX], [PKG_CHECK_MODULES([SECCOMP], [libseccomp >= 2.5])])
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11])
 PKG_CHECK_MODULES([NETTLE], [nettle])
 PKG_CHECK_MODULES([IDN2], [libidn2])
@@ -56,14 +58,15 @@ PKG_CHECK_MODULES([LLHTTP], [libllhttp >= 8.1], [LLHTTP_SOURCES=], [
 AM_CONDITIONAL([COMPILE_LLHTTP], [test -n "$LLHTTP_SOURCES"])
 dnl Only its headers are used here: manifests load the library when they need it.
 PKG_CHECK_MODULES([LIBCRYPTO], [libcrypto >= 3.0])
-PKG_CHECK_MODULES([ZLIB], [zlib])
+AM_COND_IF([LINUX], [PKG_CHECK_MODULES([ZLIB], [zlib])])
 AC_SEARCH_LIBS([dlopen], [dl])
-PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
+AM_COND_IF([LINUX], [PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 
 dnl Loading these three would be a noticeable part of every launch.
 AC_ARG_ENABLE([static-libraries],
   [AS_HELP_STRING([--disable-static-libraries], [always link every library dynamically])])
+AM_COND_IF([LINUX], [], [enable_static_libraries=no])
 RUNTIME_LIBS="$LIBEVENT_LIBS $JANSSON_LIBS $NETTLE_LIBS"
 AS_IF([test "$enable_static_libraries" != no], [
   AC_MSG_CHECKING([whether libevent, jansson and nettle can be linked statically])
@@ -79,7 +82,7 @@ AC_SUBST([RUNTIME_LIBS])
 
 dnl With libffi inside it, libpostern-calls adds no library to a traced program. Debian has a
 dnl position-independent archive for that.
-PKG_CHECK_MODULES([FFI], [libffi])
+AM_COND_IF([LINUX], [PKG_CHECK_MODULES([FFI], [libffi])])
 AS_IF([test "$enable_static_libraries" != no],
   [AC_CHECK_LIB([ffi_pic], [ffi_prep_closure_loc], [FFI_LIBS=-lffi_pic])])
 
@@ -97,10 +100,25 @@ AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as er
 AS_IF([test "$enable_werror" = yes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])
 
 HARDENING_CFLAGS=-fstack-protector-strong
-POSTERN_TRY_CFLAG([HARDENING_CFLAGS], [-fstack-clash-protection])
-POSTERN_TRY_CFLAG([HARDENING_CFLAGS], [-fcf-protection])
-POSTERN_TRY_CFLAG([HARDENING_CFLAGS], [-mbranch-protection=standard])
-HARDENING_LDFLAGS="-Wl,-z,relro,-z,now,-z,noexecstack,--as-needed"
+AM_COND_IF([LINUX], [
+  POSTERN_TRY_CFLAG([HARDENING_CFLAGS], [-fstack-clash-protection])
+  POSTERN_TRY_CFLAG([HARDENING_CFLAGS], [-fcf-protection])
+  POSTERN_TRY_CFLAG([HARDENING_CFLAGS], [-mbranch-protection=standard])
+  HARDENING_LDFLAGS="-Wl,-z,relro,-z,now,-z,noexecstack,--as-needed"
+  dnl The stack size is for musl, whose threads otherwise get 128 KiB.
+  PROGRAM_LDFLAGS="-pie -Wl,-z,stack-size=1048576"
+], [
+  LIBC_CPPFLAGS='-include $(top_srcdir)/common/darwin/compat.h'
+  dnl Where the libraries that are loaded on demand lie.
+  for postern_dir in $($PKG_CONFIG --variable=libdir libcrypto libidn2 | tr ' ' '\n' | sort -u); do
+    PROGRAM_LDFLAGS="$PROGRAM_LDFLAGS -Wl,-rpath,$postern_dir"
+  done
+  dnl dyld ends a program if the inserted library has no part for its processor.
+  AS_IF([test "$cross_compiling" = no],
+    [POSTERN_TRY_CFLAG([UNIVERSAL_CFLAGS], [-MD -arch x86_64 -arch arm64 -arch arm64e])])
+])
+AC_SUBST([PROGRAM_LDFLAGS])
+AC_SUBST([UNIVERSAL_CFLAGS])
 
 dnl The preload is never sanitized: it is loaded into programs that are not.
 AC_ARG_ENABLE([sanitizers],

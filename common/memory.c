@@ -1,10 +1,13 @@
 #include "common/memory.h"
 
-#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#if __has_include(<malloc.h>)
+#include <malloc.h>
+#endif
 
 static void *require(void *allocation)
 {

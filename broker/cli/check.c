@@ -12,6 +12,7 @@
 #include "broker/record/text.h"
 #include "broker/run/state.h"
 #include "broker/settings/roles.h"
+#include "common/platform.h"
 #include "common/scope.h"
 
 enum {
@@ -54,7 +55,7 @@ static bool examine(struct flags *flags, struct findings *findings)
     if (!inspection)
         return false;
     const char *strict = policy_strict_reason(run_inspected_policy(inspection));
-    if (strict || flags->run.strict)
+    if (platform.has_strict_runs && (strict || flags->run.strict))
         findings->strict = memory_copy(strict ? strict : "it was asked for");
     run_inspection_free(inspection);
     if (!options_find(&flags->run, RULE_ROLE) && !roles_are_usable(&flags->run, failure))
@@ -148,7 +149,8 @@ static void print_rules(const struct run_options *options)
 static void print_defaults(const struct run_options *options)
 {
     bool territory = options_find(options, RULE_READ_TERRITORY);
-    bool shuns_shared = territory || options_find(options, RULE_OWN_PRIVATE);
+    bool shuns_shared =
+        !platform.opens_shared || territory || options_find(options, RULE_OWN_PRIVATE);
     printf("\n"
            "built in:\n"
            "  write    a private TMPDIR and cache%s\n"

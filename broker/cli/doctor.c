@@ -3,6 +3,7 @@
 #include <jansson.h>
 #include <string.h>
 
+#include "broker/cli/doctor_facts.h"
 #include "broker/record/text.h"
 #include "broker/run/run.h"
 #include "broker/run/state.h"
@@ -34,9 +35,7 @@ static void try_launch(struct examination *examination)
         .missing = failed ? "canary" : "launch",
         .reason = failed ? "canary_failed" : "launch_failed",
         .detail = outcome->failure.message,
-        .remedy = failed
-                      ? "this machine does not enforce what it claims to; use a real Linux kernel"
-                      : "put right what the detail names",
+        .remedy = failed ? doctor_canary_remedy : "put right what the detail names",
     };
     if (outcome->status != 0)
         note(&examination->support, outcome->shortfall ? outcome->shortfall : &examination->trial);
@@ -79,11 +78,9 @@ static void add_report(json_t *report, const struct support *support)
 static void print_json(const struct examination *examination, const char *kernel)
 {
     const struct support *support = &examination->support;
-    json_t *report = json_pack("{sb ss si sb so ss}", "ok", !support->shortfall_count, "kernel",
-                               kernel, "landlock_abi", support->landlock_abi,
-                               "seccomp_notification", support->notification, "yama",
-                               support->yama < 0 ? json_null() : json_integer(support->yama),
-                               "canary", examination->canary);
+    json_t *report = json_pack("{sb ss}", "ok", !support->shortfall_count, "kernel", kernel);
+    doctor_add_facts(report, support);
+    json_object_set_new(report, "canary", json_string(examination->canary));
     add_report(report, support);
     json_dumpf(report, stdout, 0);
     printf("\n");
@@ -94,15 +91,7 @@ static void print_text(const struct examination *examination, const char *kernel
 {
     const struct support *support = &examination->support;
     printf("kernel                %s\n", kernel);
-    if (support->landlock_abi)
-        printf("Landlock              ABI %d\n", support->landlock_abi);
-    else
-        printf("Landlock              not available\n");
-    printf("seccomp notification  %s\n", support->notification ? "available" : "not available");
-    if (support->yama >= 0)
-        printf("Yama                  ptrace_scope %d\n", support->yama);
-    else
-        printf("Yama                  not in use\n");
+    doctor_print_facts(support);
     printf("canary                %s\n\n", examination->canary);
     printf("postern %s confine commands here.\n", support->shortfall_count ? "cannot" : "can");
     for (size_t i = 0; i < support->shortfall_count; i++) {

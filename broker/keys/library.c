@@ -2,12 +2,12 @@
 
 #include <dlfcn.h>
 
-#include "common/memory.h"
+#include "common/platform.h"
 #include "common/scope.h"
 
 struct library library_open(const char *name, int version)
 {
-    AUTO_FREE char *file = memory_format("%s.so.%d", name, version);
+    AUTO_FREE char *file = platform_library(name, version);
     return (struct library){.handle = dlopen(file, RTLD_LAZY | RTLD_LOCAL)};
 }
 

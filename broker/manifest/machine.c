@@ -4,9 +4,8 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
+#include "common/platform.h"
 #include "common/scope.h"
-
-static const char KIND[] = "landlock+seccomp";
 
 /* A launch takes over its process's signals and children, so it gets a process of its own. */
 static void launch_apart(struct run_outcome *shared)
@@ -61,6 +60,6 @@ int machine_examine(struct machine *machine, bool trial, struct failure *failure
     int status = probe(machine, failure) ? 0 : STATUS_REFUSED;
     if (status == 0 && trial && !machine->shortfall)
         status = try_launch(machine, failure);
-    machine->backstop = machine->shortfall ? "none" : KIND;
+    machine->backstop = machine->shortfall ? "none" : platform.backstop;
     return status;
 }

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "common/platform.h"
 #include "common/scope.h"
 
 enum {
@@ -43,8 +44,9 @@ static bool has_valid_labels(const char *name)
 static bool encode_international(const char *text, char **encoded)
 {
     static void *_Atomic library;
-    if (!library)
-        library = dlopen("libidn2.so.0", RTLD_LAZY);
+    AUTO_FREE char *file = library ? NULL : platform_library("libidn2", 0);
+    if (file)
+        library = dlopen(file, RTLD_LAZY);
     __typeof__(idn2_to_ascii_8z) *encode = library ? dlsym(library, "idn2_to_ascii_8z") : NULL;
     return encode && encode(text, encoded, IDN2_NFC_INPUT | IDN2_NONTRANSITIONAL) == IDN2_OK;
 }

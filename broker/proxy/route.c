@@ -51,6 +51,8 @@ static struct verdict judge_address(struct route *route, const char *name, struc
     struct question question = {.op = OP_CONNECT,
                                 .endpoint = {address, route->site.endpoint.port, false},
                                 .names = name[0] ? &(struct host_names){NULL, name} : NULL};
+    const struct rules *rules = route->rules;
+    question.own = rules->is_own && rules->is_own(rules->owner, &question.endpoint);
     return decide(route, &question);
 }
 

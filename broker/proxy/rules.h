@@ -13,6 +13,9 @@ struct rules {
     struct upstreams *upstreams;
     struct breaker *breaker; /* or NULL */
     bool check_server_name;
+    /* Where the proxy serves one run: whether that run listens there. Otherwise NULL. */
+    bool (*is_own)(void *owner, const struct endpoint *endpoint);
+    void *owner;
 };
 
 /* `fd` is the policy file, if there is one. */

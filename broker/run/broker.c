@@ -223,16 +223,6 @@ static bool set_up(struct broker *broker)
     return true;
 }
 
-static void explain_exec_error(struct broker *broker, int error)
-{
-    struct run_outcome *outcome = &broker->news.outcome;
-    const char *program = broker->plan->options->command[0];
-    bool missing = error == ENOENT || error == ENOTDIR;
-    outcome->status = missing ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
-    failure_set(&outcome->failure, "%s: %s", program,
-                missing && !strchr(program, '/') ? "command not found" : strerror(error));
-}
-
 /* Whether the launcher is gone, or has been asked to end. */
 static bool is_hurried(void *argument)
 {
@@ -261,7 +251,7 @@ static void conclude(struct broker *broker)
     outcome->status = outcome->signal ? STATUS_SIGNALLED + outcome->signal : WEXITSTATUS(status);
     int error = start_exec_error(&broker->command);
     if (error)
-        explain_exec_error(broker, error);
+        run_explain_exec_error(outcome, broker->plan->options->command[0], error);
     if (broker->record.timed_out)
         outcome->status = STATUS_TIMED_OUT;
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "broker/egress/egress.h"
+#include "common/platform.h"
 #include "common/scope.h"
 
 static char **find(const struct strings *environment, const char *name)
@@ -95,6 +96,6 @@ void environment_build(struct plan *plan)
     if (options->unconfined)
         return;
     /* Last, so that another interposer's calls still come through postern's. */
-    extend(environment, "LD_PRELOAD", ':', plan->places.preload);
+    extend(environment, platform.preload_variable, ':', plan->places.preload);
     extend(environment, "ASAN_OPTIONS", ':', "verify_asan_link_order=0");
 }

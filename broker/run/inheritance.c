@@ -6,8 +6,10 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include "broker/egress/socket_address.h"
 #include "broker/files/place.h"
 #include "common/path.h"
+#include "common/platform.h"
 #include "common/scope.h"
 
 static void append(int **list, size_t *count, int fd)
@@ -19,12 +21,11 @@ static void append(int **list, size_t *count, int fd)
 static bool can_be_aimed(int fd)
 {
     int type;
-    int domain;
     socklen_t size = sizeof(int);
-    if (getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &size) != 0 ||
-        getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &size) != 0)
+    if (getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &size) != 0)
         return false;
-    return type != SOCK_STREAM && !(type == SOCK_SEQPACKET && domain == AF_UNIX);
+    return type != SOCK_STREAM &&
+           !(type == SOCK_SEQPACKET && socket_address_bound(fd).any.sa_family == AF_UNIX);
 }
 
 static void note_terminal(struct inheritance *inheritance, int fd)
@@ -68,9 +69,9 @@ static void plug_standard_descriptors(void)
 bool inheritance_survey(struct inheritance *inheritance, struct failure *failure)
 {
     plug_standard_descriptors();
-    AUTO_DIR DIR *directory = opendir("/proc/self/fd");
+    AUTO_DIR DIR *directory = opendir(platform.descriptors);
     if (!directory)
-        return failure_set(failure, "cannot list /proc/self/fd");
+        return failure_set(failure, "cannot list %s", platform.descriptors);
     for (const struct dirent *entry; (entry = readdir(directory));)
         if (entry->d_name[0] != '.' &&
             !survey_one(inheritance, (int)strtol(entry->d_name, NULL, 10), failure))

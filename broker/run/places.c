@@ -12,6 +12,7 @@
 
 #include "broker/run/state.h"
 #include "common/path.h"
+#include "common/platform.h"
 #include "common/scope.h"
 
 /* The real path that `path` will have once it is made. NULL if it could not be made, or written. */
@@ -68,7 +69,7 @@ static char *choose_cache(const struct places *places)
 /* Beside the program in a build tree; under the same prefix once installed. */
 static char *find_preload(const char *library, struct failure *failure)
 {
-    AUTO_FREE char *program = realpath("/proc/self/exe", NULL);
+    AUTO_FREE char *program = platform_program();
     AUTO_FREE char *directory = path_parent(program ? program : "/");
     AUTO_FREE char *configured = path_join(directory, PKGLIBDIR_FROM_BINDIR);
     AUTO_FREE char *packaged = path_join(directory, "../lib/postern");

@@ -2,25 +2,16 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/socket.h>
 
 #include "broker/egress/egress.h"
-#include "broker/files/files.h"
 #include "broker/keys/keyring.h"
 #include "broker/keys/output.h"
-#include "broker/run/canary.h"
 #include "broker/run/keys.h"
 #include "broker/run/state.h"
 #include "broker/trace/trace.h"
-#include "common/linux/abi.h"
 #include "common/path.h"
+#include "common/platform.h"
 #include "common/scope.h"
-
-bool run_is_nested(void)
-{
-    AUTO_FD int channel = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, CHANNEL_PROTOCOL);
-    return channel >= 0;
-}
 
 static bool check_machine(struct plan *plan, struct run_outcome *outcome)
 {
@@ -127,7 +118,7 @@ static bool load_policy(struct plan *plan, const char *directory, struct failure
     return true;
 }
 
-static bool open_record(struct plan *plan, struct failure *failure)
+bool plan_open_record(struct plan *plan, struct failure *failure)
 {
     struct record_options options = {
         .state_directory = plan->places.state,
@@ -161,8 +152,8 @@ bool plan_load(struct plan *plan, struct failure *failure)
         return failure_set(failure, "cannot find the current directory: %s", strerror(errno));
     const char *start = directory ? directory : "/";
     const char *workspace = options->workspace ? options->workspace : start;
-    const char *library = options->trace && options->trace->call_settings ? "libpostern-calls.so"
-                                                                          : "libpostern-preload.so";
+    const char *library =
+        options->trace && options->trace->call_settings ? "libpostern-calls.so" : platform.preload;
     return places_choose(&plan->places, workspace, library, failure) &&
            choose_persona(plan, failure) && load_policy(plan, start, failure);
 }
@@ -179,65 +170,14 @@ bool plan_check(struct plan *plan, struct run_outcome *outcome)
            plan_resolve_keys(plan, &outcome->failure);
 }
 
-bool plan_prepare(struct plan *plan, struct failure *failure)
-{
-    if (!places_make(&plan->places, failure) ||
-        !persona_make(&plan->persona, plan->policy, failure))
-        return false;
-    if (!plan->options->unconfined &&
-        !(plan->backstop = backstop_new(plan->policy, &plan->support, plan->reads, failure)))
-        return false;
-    if (!plan->options->command)
-        return true;
-    plan->leftovers = leftovers_new();
-    if (plan->leftovers < 0)
-        return failure_set(failure, "cannot start the broker: %s", strerror(errno));
-    if (!open_record(plan, failure))
-        return false;
-    environment_build(plan);
-    if (!plan_deliver_keys(plan, failure))
-        return false;
-    struct desk_options desk = {plan->policy, plan->places.state, plan->options->hooks.say};
-    return plan->options->unconfined || desk_open(&plan->desk, &desk, failure);
-}
-
-/* An editor that was ended in mid-save may have set the only copy aside. */
-static void remove_leftover(const char *path, const char *origin)
-{
-    struct stat status;
-    if (origin[0] && lstat(origin, &status) != 0 && errno == ENOENT && rename(path, origin) == 0)
-        return;
-    if (unlink(path) != 0)
-        remove_tree(AT_FDCWD, path);
-}
-
-void plan_clean_up(struct plan *plan, bool started)
-{
-    leftovers_visit(plan->leftovers, remove_leftover);
-    keyring_remove_files(plan->keys);
-    places_remove_temporary(&plan->places);
-    if (started) {
-        record_prune(plan->record);
-        return;
-    }
-    if (plan->record)
-        record_discard(plan->record);
-    for (size_t i = 0; i < plan->places.made.count; i++)
-        if (strcmp(plan->places.made.items[i], plan->places.state) == 0)
-            canary_uproot(plan->places.state);
-    places_unmake(&plan->places);
-}
-
 void plan_free(struct plan *plan)
 {
-    desk_close(&plan->desk);
+    plan_release(plan);
     if (plan->record)
         record_free(plan->record);
     output_free(plan->output);
     keyring_free(plan->keys);
     strings_clear(&plan->masked_command);
-    backstop_free(plan->backstop);
-    scope_close(&plan->leftovers);
     policy_free(plan->policy);
     upstreams_free(plan->upstreams);
     places_free(&plan->places);

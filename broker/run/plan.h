@@ -72,11 +72,15 @@ struct plan {
 bool plan_load(struct plan *plan, struct failure *failure);
 /* The same, once the machine and the inherited descriptors have been checked. */
 bool plan_check(struct plan *plan, struct run_outcome *outcome);
-/* Makes the directories, the log and the environment. */
+bool plan_open_record(struct plan *plan, struct failure *failure);
+void plan_free(struct plan *plan);
+
+/* linux/prepare.c and darwin/prepare.c. Makes the directories, the log and the environment. */
 bool plan_prepare(struct plan *plan, struct failure *failure);
 /* Removes the temporary directory, and if the command never started, all else that was made. */
 void plan_clean_up(struct plan *plan, bool started);
-void plan_free(struct plan *plan);
+/* For plan_free(). */
+void plan_release(struct plan *plan);
 
 /* places.c */
 bool places_choose(struct places *places, const char *workspace, const char *library,

@@ -32,6 +32,9 @@ struct run_outcome {
 };
 
 void run_launch(const struct run_options *options, struct run_outcome *outcome);
+/* For a launcher: sets the status and the message for a command that could not be executed. */
+void run_explain_exec_error(struct run_outcome *outcome, const char *program, int error);
+
 /* ---- Asking about a run without starting it. Nothing is made on disk. ---- */
 
 struct inspection;
