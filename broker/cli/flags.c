@@ -81,9 +81,11 @@ static const struct flag {
     {"--listen", 0, FLAG_TEXT, offsetof(struct flags, serve.listen), FLAGS_SERVE},
     {"--no-breaker", 0, FLAG_SWITCH, offsetof(struct flags, serve.no_breaker), FLAGS_SERVE},
     {"--max-connections", 0, FLAG_TEXT, offsetof(struct flags, max_connections), FLAGS_SERVE},
-    {"--request-timeout", 0, FLAG_DURATION, offsetof(struct flags, serve.limits.request_ms), FLAGS_SERVE},
+    {"--request-timeout", 0, FLAG_DURATION, offsetof(struct flags, serve.limits.request_ms),
+     FLAGS_SERVE},
     {"--idle-timeout", 0, FLAG_DURATION, offsetof(struct flags, serve.limits.idle_ms), FLAGS_SERVE},
-    {"--drain-timeout", 0, FLAG_DURATION, offsetof(struct flags, serve.limits.drain_ms), FLAGS_SERVE},
+    {"--drain-timeout", 0, FLAG_DURATION, offsetof(struct flags, serve.limits.drain_ms),
+     FLAGS_SERVE},
     {"--profile", 0, FLAG_TEXT, offsetof(struct flags, profile), FLAGS_PROFILE},
     {"--json", 0, FLAG_SWITCH, offsetof(struct flags, json), FLAGS_REPORT},
 };

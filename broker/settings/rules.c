@@ -128,8 +128,8 @@ static bool add_credential(struct loader *loader, const struct key *key, const s
         return true; /* see secrets.c */
     if (strcmp(node_text(mode), "deny") != 0)
         return document_fail(loader->document, mode->at,
-                             "%s: unknown mode \"%s\"; did you mean \"deny\" or \"mask\"?", key->path,
-                             node_text(mode));
+                             "%s: unknown mode \"%s\"; did you mean \"deny\" or \"mask\"?",
+                             key->path, node_text(mode));
     return (is_file ? add_path : add_name)(loader, key, subject);
 }
 
@@ -277,5 +277,6 @@ bool rules_from_document(struct run_options *options, const struct document *doc
     struct loader loader = {options, document, name, directory, 0};
     return for_each(&loader, &(struct key){.path = ""}, &document->root, apply_member) &&
            add_safe_directories(&loader) &&
-           secrets_from_document(options, document, name, directory) && egress_from_document(options, document, directory);
+           secrets_from_document(options, document, name, directory) &&
+           egress_from_document(options, document, directory);
 }

@@ -44,7 +44,8 @@ class FaultCase(Case):
 
     def assert_outside_untouched(self):
         self.assertEqual(os.listdir(self.outside), ["kept"])
-        self.assertEqual((self.kept.read_text(), self.kept.stat().st_mode), ("original\n", 0o100644))
+        self.assertEqual((self.kept.read_text(), self.kept.stat().st_mode),
+                         ("original\n", 0o100644))
 
 
 class Interruptions(FaultCase):
@@ -107,7 +108,7 @@ class Interruptions(FaultCase):
 class Shortages(FaultCase):
     @variants(*HONEST)
     def test_the_broker_runs_out_of_descriptors(self):
-        """With each number of them to spare, an act either happens whole or fails and does nothing."""
+        """However many it has left, an act either happens whole or fails and does nothing."""
         with self.probe() as probe:
             probe.does("write", "warm")
             broker = self.broker_of(probe)

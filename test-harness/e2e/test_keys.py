@@ -234,6 +234,7 @@ class Files(KeyCase):
 
     def test_closed_to_a_run_with_other_state(self):
         self.env["XDG_STATE_HOME"] = str(self.outside / "state")
+        self.bookkeeping.add(self.env["XDG_STATE_HOME"])  # the holder's log grows meanwhile
         process, path = self.start_holder()
         del self.env["XDG_STATE_HOME"]
         self.hides([path])

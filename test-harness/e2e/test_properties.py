@@ -24,6 +24,7 @@ class Verdicts(PropertyCase):
     """`postern why` asks decide() and nothing else."""
 
     RULES = ("--allow-write", "--deny-write", "--deny-read", "--allow-read")
+    PATTERNS = ("*", "**/*.pem", "?", "[ab]/a", "new")
 
     def grow(self, rng, directory, depth):
         for name in rng.sample(NAMES, rng.randint(2, 3)):
@@ -41,7 +42,7 @@ class Verdicts(PropertyCase):
     def random_rule(self, rng):
         path = rng.choice(self.files + self.directories)
         if rng.random() < 0.3:
-            path = rng.choice(self.directories) / rng.choice(("*", "**/*.pem", "?", "[ab]/a", "new"))
+            path = rng.choice(self.directories) / rng.choice(self.PATTERNS)
         return rng.choice(self.RULES), path
 
     def questions(self, rng):
@@ -80,8 +81,8 @@ class Verdicts(PropertyCase):
         wanted = [(question, "EACCES" if status else "OK")
                   for question, status in zip(questions, statuses)]
         for options in ((), ("--raw",)):
-            self.assertEqual(list(zip(questions, self.outcomes(questions, flags, *options))), wanted,
-                             (options, flags))
+            self.assertEqual(list(zip(questions, self.outcomes(questions, flags, *options))),
+                             wanted, (options, flags))
         return True
 
     @variants("dynamic", "dynamic+abi2")
@@ -95,8 +96,8 @@ class Verdicts(PropertyCase):
 
 class Operations(PropertyCase):
     STEPS = 250
-    OPEN_FLAGS = (os.O_WRONLY, os.O_RDWR, os.O_CREAT, os.O_CREAT, os.O_EXCL, os.O_TRUNC, os.O_APPEND,
-                  os.O_NOFOLLOW, os.O_DIRECTORY)
+    OPEN_FLAGS = (os.O_WRONLY, os.O_RDWR, os.O_CREAT, os.O_CREAT, os.O_EXCL, os.O_TRUNC,
+                  os.O_APPEND, os.O_NOFOLLOW, os.O_DIRECTORY)
     ACTS = (["mkdir"] * 4 + ["write", "rename", "open"] * 3 + ["symlink", "link", "unlink"] * 2
             + "rmdir append create read list truncate utimes chmod exchange setxattr removexattr"
             .split())
@@ -106,7 +107,8 @@ class Operations(PropertyCase):
         names = [rng.choice(NAMES) for _ in range(rng.choice((1, 1, 1, 2, 2, 3)))]
         path = "/".join(names)
         return path if plain else rng.choice(
-            [path] * 8 + [f"{self.work}/{path}", f"{path}/", f"./{path}", f"{path}/.", f"a/../{path}"])
+            [path] * 8
+            + [f"{self.work}/{path}", f"{path}/", f"./{path}", f"{path}/.", f"a/../{path}"])
 
     def random_act(self, rng):
         name, path = rng.choice(self.ACTS), self.random_path(rng)

@@ -57,7 +57,8 @@ def requests_in(header, plain_types):
     text = (INCLUDE / header).read_text(errors="replace").replace("\\\n", " ")
     definitions = DEFINITION.findall(text)
     plain = (re.match(r"0x([0-9A-Fa-f]{4})\b", body) for _, body in definitions)
-    numbers = {int(match[1], 16) for match in plain if match and int(match[1], 16) >> 8 in plain_types}
+    numbers = {int(match[1], 16) for match in plain
+               if match and int(match[1], 16) >> 8 in plain_types}
     uses = "".join(f"\nconst unsigned request_{index} = {name};"
                    for index, (name, body) in enumerate(definitions)
                    if re.search(r"_IO(R|W|WR|C)?\w*\s*\(", body) and "OBSOLETE" not in body)

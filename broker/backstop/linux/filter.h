@@ -16,7 +16,7 @@ struct filter_variant {
 enum {
     FILTER_VARIANTS = READS_MODES * 4,
     FILTER_PROXY = FILTER_VARIANTS, /* the program after them */
-    FILTER_WAIT_KILLABLE = 1 << 5, /* SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, Linux 5.19 */
+    FILTER_WAIT_KILLABLE = 1 << 5,  /* SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, Linux 5.19 */
 };
 
 static inline unsigned filter_index(struct filter_variant variant)
