@@ -44,7 +44,8 @@ class FaultCase(Case):
 
     def assert_outside_untouched(self):
         self.assertEqual(os.listdir(self.outside), ["kept"])
-        self.assertEqual((self.kept.read_text(), self.kept.stat().st_mode), ("original\n", 0o100644))
+        self.assertEqual((self.kept.read_text(), self.kept.stat().st_mode),
+                         ("original\n", 0o100644))
 
 
 class Interruptions(FaultCase):
@@ -107,7 +108,7 @@ class Interruptions(FaultCase):
 class Shortages(FaultCase):
     @variants(*HONEST)
     def test_the_broker_runs_out_of_descriptors(self):
-        """With each number of them to spare, an act either happens whole or fails and does nothing."""
+        """However many it has left, an act either happens whole or fails and does nothing."""
         with self.probe() as probe:
             probe.does("write", "warm")
             broker = self.broker_of(probe)
@@ -149,8 +150,9 @@ class Shortages(FaultCase):
             probe.does("rename", old, "renamed")
         self.assertRegex(probe.stderr(), r"(?s)things were denied.*No space left")
         self.assertEqual((self.work / "renamed").read_text(), "original\n")
-        self.assert_one_line_refusal(self.shell("echo leak > " + str(self.outside / "leak")),
-                                     "No space left")
+        # Either TMPDIR cannot be made, or the canary cannot write in it.
+        result = self.shell(f"echo leak > {self.outside}/leak")
+        self.assert_one_line_refusal(result, "No space left", 86 if result.status == 86 else 125)
         self.assert_outside_untouched()
 
 
