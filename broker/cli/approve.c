@@ -18,7 +18,7 @@ static void print_outcome(const struct response *response, json_t *request)
 {
     if (response->json) {
         json_object_set_new(request, "verdict", json_string(response->allowed ? "allow" : "deny"));
-        pending_print_json(request);
+        cli_print_json(request);
         return;
     }
     AUTO_FREE char *program = pending_text(request, "program");

@@ -2,6 +2,8 @@
 #ifndef POSTERN_CLI_H
 #define POSTERN_CLI_H
 
+#include <jansson.h>
+
 struct subcommand {
     const char *name;
     const char *purpose; /* one line, for `postern --help` */
@@ -39,6 +41,8 @@ extern const struct subcommand cli_decline;
 int cli_refuse(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Prints the subcommand's help on stdout. Returns the exit status. */
 int cli_help(const struct subcommand *subcommand);
+/* Prints one compact line of ASCII on stdout. */
+void cli_print_json(const json_t *report);
 /* Flushes stdout. Returns `status`, or 125 with a message if the output was lost. */
 int cli_finish(int status);
 

@@ -15,7 +15,7 @@ static int decline_entry(struct request_queue *queue, struct queue_entry *entry,
     json_auto_t *report = one_request_to_json(entry);
     AUTO_FREE char *subject = text_shell_word(entry->subject);
     if (json)
-        one_request_print_json(report);
+        cli_print_json(report);
     else
         printf("Declined: %s may not %s %s, and will not ask again.\n", entry->role,
                entry->action == ACTION_CONNECT ? "connect to" : entry_action_name(entry->action),

@@ -104,24 +104,41 @@ static bool take_upstream(struct run_options *options, char *url, struct failure
            failure_set(failure, "--upstream: %s", cause.message);
 }
 
+static bool take_rule(struct flags *flags, const struct flag *flag, const char *value)
+{
+    options_add_rule(
+        &flags->run,
+        (struct rule){.kind = (enum rule_kind)flag->detail, .source = flag->name, .value = value});
+    return true;
+}
+
+static bool take_duration(const struct flag *flag, const char *value, uint64_t *milliseconds,
+                          struct failure *failure)
+{
+    return duration_parse(value, milliseconds) ||
+           failure_set(failure, "%s '%s': expected a duration such as 30s, 5m or 1h30m", flag->name,
+                       value);
+}
+
+static bool take_timed_rule(struct flags *flags, const struct flag *flag, const char *value,
+                            struct failure *failure)
+{
+    char seconds[DURATION_TEXT_SIZE];
+    uint64_t milliseconds = 0;
+    return take_duration(flag, value, &milliseconds, failure) &&
+           take_rule(flags, flag, duration_in_seconds(milliseconds, seconds));
+}
+
 static bool apply(struct flags *flags, const struct flag *flag, const char *value,
                   struct failure *failure)
 {
-    char seconds[DURATION_TEXT_SIZE];
-    uint64_t milliseconds;
-    if (flag->kind == FLAG_TIMED_RULE && duration_parse(value, &milliseconds))
-        value = duration_in_seconds(milliseconds, seconds);
-    if (flag->kind == FLAG_RULE || flag->kind == FLAG_BARE_RULE || value == seconds) {
-        options_add_rule(&flags->run, (struct rule){.kind = (enum rule_kind)flag->detail,
-                                                    .source = flag->name,
-                                                    .value = value});
-        return true;
-    }
+    if (flag->kind == FLAG_RULE)
+        return take_rule(flags, flag, value);
+    if (flag->kind == FLAG_TIMED_RULE)
+        return take_timed_rule(flags, flag, value, failure);
     void *field = (char *)flags + flag->detail;
-    if (flag->kind == FLAG_DURATION || flag->kind == FLAG_TIMED_RULE)
-        return (flag->kind == FLAG_DURATION && duration_parse(value, field)) ||
-               failure_set(failure, "%s '%s': expected a duration such as 30s, 5m or 1h30m",
-                           flag->name, value);
+    if (flag->kind == FLAG_DURATION)
+        return take_duration(flag, value, field, failure);
     if (flag->kind == FLAG_LIST) {
         strings_add(field, memory_copy(value));
         return true;
@@ -154,7 +171,7 @@ static bool take_flag(struct flags *flags, const struct flag *flag, const char *
     }
     if (flag->kind == FLAG_BARE_RULE)
         return attached ? failure_set(failure, "%s takes no value", flag->name)
-                        : apply(flags, flag, "true", failure);
+                        : take_rule(flags, flag, "true");
     const char *value = attached ? attached : **next;
     if (!value || (!attached && strcmp(value, "--") == 0))
         return failure_set(failure, "%s needs a value", flag->name);

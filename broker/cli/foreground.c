@@ -50,8 +50,7 @@ static void print_json(const char *session, const struct snapshot *snapshot, con
     json_auto_t *json = snapshot_to_json(snapshot);
     json_object_set_new(json, "session", json_string(session));
     json_object_set_new(json, "blocked", options_text_to_json(blocked));
-    json_dumpf(json, stdout, JSON_COMPACT | JSON_ENSURE_ASCII);
-    printf("\n");
+    cli_print_json(json);
 }
 
 static int print_status(const struct request *request, const struct snapshot *snapshot)

@@ -43,7 +43,7 @@ static void print_json(const struct queue_entry *entry, const struct grant *gran
     json_object_set_new(report, "key", json_string(grant->key));
     json_object_set_new(report, "granted", values);
     json_object_set_new(report, "trusted", json_boolean(grant->trusted));
-    one_request_print_json(report);
+    cli_print_json(report);
 }
 
 static int grant_entry(struct request_queue *queue, struct queue_entry *entry, bool only_files,

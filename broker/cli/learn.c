@@ -38,20 +38,13 @@ static void learning_clear(struct learning *learning)
     json_decref(learning->proposal);
 }
 
-static bool is_same_file(const struct stat *status, const char *path)
-{
-    struct stat other;
-    return path && stat(path, &other) == 0 && other.st_dev == status->st_dev &&
-           other.st_ino == status->st_ino;
-}
-
 /* Before the run, which may be long, and may not be repeatable. */
 static bool choose_output(struct learning *learning, struct failure *failure)
 {
     const char *name = learning->flags.output;
     struct stat status;
     if (!name || strcmp(name, "-") == 0 ||
-        (stat(name, &status) == 0 && is_same_file(&status, learning->existing)))
+        (stat(name, &status) == 0 && file_is_same(&status, learning->existing)))
         return true;
     if (lstat(name, &status) == 0)
         return failure_set(failure,

@@ -88,6 +88,5 @@ void one_job_print_json(const struct job *job)
                   job->detached, "unconfined", job->options.unconfined != NULL, "command", command,
                   "directory", options_text_to_json(job->directory), "workspace",
                   options_text_to_json(job->options.workspace));
-    json_dumpf(json, stdout, JSON_COMPACT | JSON_ENSURE_ASCII);
-    printf("\n");
+    cli_print_json(json);
 }

@@ -69,9 +69,3 @@ json_t *one_request_to_json(const struct queue_entry *entry)
     add_route(report, entry);
     return report;
 }
-
-void one_request_print_json(const json_t *report)
-{
-    json_dumpf(report, stdout, JSON_COMPACT | JSON_ENSURE_ASCII);
-    printf("\n");
-}

@@ -10,7 +10,5 @@ struct queue_entry *one_request_open(const struct subcommand *subcommand, const 
                                      struct request_queue *queue);
 /* The request as `postern requests --json` reports it. */
 json_t *one_request_to_json(const struct queue_entry *entry);
-/* One line on stdout. */
-void one_request_print_json(const json_t *report);
 
 #endif

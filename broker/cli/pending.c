@@ -37,12 +37,6 @@ char *pending_path(const json_t *request, const char *name)
     return text_path(raw_text(request, name), real);
 }
 
-void pending_print_json(const json_t *request)
-{
-    json_dumpf(request, stdout, JSON_COMPACT | JSON_ENSURE_ASCII);
-    printf("\n");
-}
-
 static void print_heading(const json_t *request)
 {
     AUTO_FREE char *run = pending_text(request, "run");
@@ -70,7 +64,7 @@ static size_t print_requests(const json_t *requests, bool json)
     for (size_t i = 0; i < json_array_size(requests); i++) {
         if (!i && !json)
             print_heading(json_array_get(requests, i));
-        (json ? pending_print_json : print_request)(json_array_get(requests, i));
+        (json ? cli_print_json : print_request)(json_array_get(requests, i));
     }
     return json_array_size(requests);
 }

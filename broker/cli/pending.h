@@ -11,6 +11,5 @@ void pending_say(const char *line);
 char *pending_text(const json_t *request, const char *name);
 /* Likewise for a path, with the home directory as ~. */
 char *pending_path(const json_t *request, const char *name);
-void pending_print_json(const json_t *request);
 
 #endif

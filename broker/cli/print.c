@@ -26,6 +26,12 @@ int cli_help(const struct subcommand *subcommand)
     return cli_finish(0);
 }
 
+void cli_print_json(const json_t *report)
+{
+    json_dumpf(report, stdout, JSON_COMPACT | JSON_ENSURE_ASCII);
+    printf("\n");
+}
+
 int cli_finish(int status)
 {
     if (fflush(stdout) != 0 || ferror(stdout))

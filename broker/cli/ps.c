@@ -44,8 +44,7 @@ static void print_unreadable(struct listing *listing, const char *id, const stru
         return;
     }
     json_auto_t *json = json_pack("{ss ss ss}", "run", id, "state", "unreadable", "reason", why);
-    json_dumpf(json, stdout, JSON_COMPACT | JSON_ENSURE_ASCII);
-    printf("\n");
+    cli_print_json(json);
 }
 
 /* A record may be pruned between being listed and being opened. */

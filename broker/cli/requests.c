@@ -86,7 +86,7 @@ static void print_json(const struct request_queue *queue, bool all)
         if (!is_listed(&queue->entries[i], all))
             continue;
         json_auto_t *report = one_request_to_json(&queue->entries[i]);
-        one_request_print_json(report);
+        cli_print_json(report);
     }
 }
 

@@ -57,7 +57,7 @@ bool trace_announce(const struct flags *flags, bool observe, struct failure *fai
     return true;
 }
 
-int trace_launch(struct flags *flags, const struct trace_options *trace)
+static int trace_launch(struct flags *flags, const struct trace_options *trace)
 {
     struct failure failure;
     if (!trace_announce(flags, trace->observe, &failure))

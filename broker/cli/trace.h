@@ -7,9 +7,6 @@
 
 /* Refuses what cannot be traced, and says so loudly if the policy will not be enforced. */
 bool trace_announce(const struct flags *flags, bool observe, struct failure *failure);
-/* Runs the assembled command under `trace`, reports as `postern run` does, and returns the exit
- * status. It refuses what cannot be traced, and announces --observe. */
-int trace_launch(struct flags *flags, const struct trace_options *trace);
 
 /* ---- trace_output.c ---- */
 
@@ -19,7 +16,6 @@ struct trace_file {
     bool created;
 };
 
-#define AUTO_TRACE_FILE __attribute__((cleanup(trace_file_close)))
 #define TRACE_FILE_INIT \
     {                   \
         .fd = -1        \

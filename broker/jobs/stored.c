@@ -7,8 +7,8 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "broker/run/state.h"
 #include "common/memory.h"
-#include "common/path.h"
 #include "common/scope.h"
 
 enum {
@@ -16,13 +16,9 @@ enum {
     FILE_SIZE_MAX = 256 << 20,
 };
 
-/* FNV-1a. */
 static char *seal_of(const char *bytes, size_t size)
 {
-    uint64_t hash = 0xcbf29ce484222325;
-    for (size_t i = 0; i < size; i++)
-        hash = (hash ^ (unsigned char)bytes[i]) * 0x100000001b3;
-    return memory_format(",\"checksum\":\"%016" PRIx64 "\"}\n", hash);
+    return memory_format(",\"checksum\":\"%016" PRIx64 "\"}\n", state_hash(bytes, size));
 }
 
 char *stored_seal(json_t *object)
@@ -107,21 +103,13 @@ bool stored_read(int fd, struct buffer *contents)
     return false;
 }
 
-static bool make_parent(const char *path)
-{
-    AUTO_FREE char *parent = path_parent(path);
-    if (mkdir(parent, 0700) == 0 || errno == EEXIST)
-        return true;
-    return errno == ENOENT && make_parent(parent) && (mkdir(parent, 0700) == 0 || errno == EEXIST);
-}
-
 /* Whatever the umask, postern must be able to read back what it stores. */
 static int create_private(const char *path)
 {
     const int flags = O_WRONLY | O_APPEND | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC;
     mode_t mask = umask(077);
     int fd = open(path, flags, 0600);
-    if (fd < 0 && errno == ENOENT && make_parent(path))
+    if (fd < 0 && errno == ENOENT && state_make_parents(path))
         fd = open(path, flags, 0600);
     umask(mask);
     return fd;

@@ -74,7 +74,7 @@ bool limits_is_common(const struct lesson *lesson, const char *path)
     return path_within(lesson->home, path);
 }
 
-bool limits_is_on_search_path(const struct lesson *lesson, const char *path)
+static bool is_on_search_path(const struct lesson *lesson, const char *path)
 {
     for (size_t i = 0; i < lesson->search_path.count; i++)
         if (path_within(lesson->search_path.items[i], path))
@@ -138,7 +138,7 @@ char *limits_objection_to_grant(struct lesson *lesson, const char *path, bool di
         (directory && !created && limits_is_common(lesson, path)))
         return memory_copy("a rule for it would cover far more than the run wrote");
     char *objection = objection_of(lesson->run->policy, path);
-    if (!objection && limits_is_on_search_path(lesson, path))
+    if (!objection && is_on_search_path(lesson, path))
         objection = memory_copy("a rule for it would cover a directory in PATH");
     return objection ? objection : objection_of_repository(lesson, path, created);
 }

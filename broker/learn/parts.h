@@ -97,7 +97,6 @@ char *limits_objection_to_grant(struct lesson *lesson, const char *path, bool di
                                 bool created);
 /* Whether a directory is one that unrelated things share. */
 bool limits_is_common(const struct lesson *lesson, const char *path);
-bool limits_is_on_search_path(const struct lesson *lesson, const char *path);
 
 /* writes.c, fold.c, grants.c */
 void writes_note(struct lesson *lesson, const struct trace_event *event);

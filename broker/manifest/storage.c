@@ -16,13 +16,6 @@ bool manifest_slurp(const char *path, int open_flags, size_t limit, struct buffe
     return content->length <= limit;
 }
 
-static bool is_same_file(const struct stat *status, const char *path)
-{
-    struct stat other;
-    return path && stat(path, &other) == 0 && other.st_dev == status->st_dev &&
-           other.st_ino == status->st_ino;
-}
-
 static bool check_replaceable(const char *path, const struct manifest_request *request,
                               struct failure *failure)
 {
@@ -31,10 +24,10 @@ static bool check_replaceable(const char *path, const struct manifest_request *r
         return true;
     if (!S_ISREG(status.st_mode))
         return failure_set(failure, "will not replace %s: it is not a regular file", path);
-    if (is_same_file(&status, request->sign_key))
+    if (file_is_same(&status, request->sign_key))
         return failure_set(failure, "will not replace %s: it is the signing key", path);
     for (size_t i = 0; i < request->options->source_count; i++)
-        if (is_same_file(&status, request->options->sources[i].path))
+        if (file_is_same(&status, request->options->sources[i].path))
             return failure_set(failure, "will not replace %s: the policy comes from it", path);
     return true;
 }

@@ -43,12 +43,10 @@ static char *choose_temporary(struct failure *failure)
     return path_join(base, name);
 }
 
-/* Recognisable by the workspace's name, and told apart by a hash (FNV-1a) of its path. */
+/* Recognisable by the workspace's name, and told apart by a hash of its path. */
 static char *cache_name(const char *workspace)
 {
-    uint64_t hash = 0xcbf29ce484222325;
-    for (const char *byte = workspace; *byte; byte++)
-        hash = (hash ^ (unsigned char)*byte) * 0x100000001b3;
+    uint64_t hash = state_hash(workspace, strlen(workspace));
     AUTO_FREE char *label = memory_copy_part(path_last(workspace), 32);
     for (char *byte = label; *byte; byte++)
         if (!isalnum((unsigned char)*byte))

@@ -1,6 +1,7 @@
 #include "broker/run/state.h"
 
 #include <pwd.h>
+#include <sys/stat.h>
 
 #include "common/memory.h"
 #include "common/path.h"
@@ -33,4 +34,21 @@ char *state_directory(struct failure *failure)
     if (!home)
         failure_set(failure, "there is no home directory; set HOME to an absolute path");
     return home ? path_join(home, ".local/state/postern") : NULL;
+}
+
+bool state_make_parents(const char *path)
+{
+    AUTO_FREE char *parent = path_parent(path);
+    if (mkdir(parent, 0700) == 0 || errno == EEXIST)
+        return true;
+    return errno == ENOENT && state_make_parents(parent) &&
+           (mkdir(parent, 0700) == 0 || errno == EEXIST);
+}
+
+uint64_t state_hash(const char *bytes, size_t size)
+{
+    uint64_t hash = 0xcbf29ce484222325;
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ (unsigned char)bytes[i]) * 0x100000001b3;
+    return hash;
 }

@@ -2,6 +2,9 @@
 #ifndef POSTERN_RUN_STATE_H
 #define POSTERN_RUN_STATE_H
 
+#include <stddef.h>
+#include <stdint.h>
+
 #include "common/failure.h"
 
 /* A variable that holds an absolute path, or NULL. */
@@ -12,5 +15,9 @@ char *state_account_home(void);
 char *state_home(void);
 /* $XDG_STATE_HOME/postern, which need not exist. Allocated. */
 char *state_directory(struct failure *failure);
+/* Makes the missing directories above `path`, private to the user. False with errno. */
+bool state_make_parents(const char *path);
+/* FNV-1a: no defence against forgery. Stored names and checksums depend on its exact values. */
+uint64_t state_hash(const char *bytes, size_t size);
 
 #endif

@@ -62,3 +62,10 @@ char *file_locate(const char *path)
     AUTO_FREE char *real = realpath(parent, NULL);
     return real ? path_join(real, path_last(path)) : NULL;
 }
+
+bool file_is_same(const struct stat *status, const char *path)
+{
+    struct stat other;
+    return path && stat(path, &other) == 0 && other.st_dev == status->st_dev &&
+           other.st_ino == status->st_ino;
+}

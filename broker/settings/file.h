@@ -3,7 +3,7 @@
 #define POSTERN_SETTINGS_FILE_H
 
 #include <stdbool.h>
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include "broker/record/buffer.h"
 
@@ -15,5 +15,7 @@ bool file_write(const char *path, const struct buffer *content, mode_t mode, boo
 /* The absolute name of `path` in its real directory; the last name may be a symlink, or missing.
  * Allocated; NULL with errno. */
 char *file_locate(const char *path);
+/* Whether `path`, which may be NULL, leads to the file that `status` describes. */
+bool file_is_same(const struct stat *status, const char *path);
 
 #endif

@@ -13,7 +13,6 @@
 #include <inttypes.h>
 #include <jansson.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "broker/run/run.h"
 #include "broker/run/state.h"
@@ -38,9 +37,7 @@ const struct source_file *trust_subject(const struct run_options *found)
 
 static char *record_path(const char *path, struct failure *failure)
 {
-    uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */
-    for (const char *byte = path; *byte; byte++)
-        hash = (hash ^ (unsigned char)*byte) * 0x100000001b3;
+    uint64_t hash = state_hash(path, strlen(path));
     AUTO_FREE char *state = state_directory(failure);
     return state ? memory_format("%s/trust/%016" PRIx64, state, hash) : NULL;
 }
@@ -182,14 +179,6 @@ bool trust_check(struct run_options *found, struct failure *failure)
 
 /* ---- Granting and revoking ---- */
 
-static bool make_parents(const char *path)
-{
-    AUTO_FREE char *parent = path_parent(path);
-    if (mkdir(parent, 0700) == 0 || errno == EEXIST)
-        return true;
-    return errno == ENOENT && make_parents(parent) && (mkdir(parent, 0700) == 0 || errno == EEXIST);
-}
-
 /* A grant that has been checked counts with the place where it was seen to lead. */
 static void add_reaches(json_t *reaches, const struct run_options *part)
 {
@@ -224,7 +213,7 @@ static bool write_record(const struct run_options *found, const char *record,
     AUTO_BUFFER struct buffer content = {0};
     buffer_format(&content, "%s\n", header);
     buffer_add_bytes(&content, file->bytes, file->size);
-    return (make_parents(record) && file_write(record, &content, 0600, true)) ||
+    return (state_make_parents(record) && file_write(record, &content, 0600, true)) ||
            failure_set(failure, "cannot write %s: %s", record, strerror(errno));
 }
 
