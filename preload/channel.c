@@ -23,10 +23,10 @@ enum {
 
 struct slot {
     atomic_bool busy;
+    struct polling polling;
     int fd; /* 0 while there is none */
     dev_t device;
     ino_t inode;
-    struct polling polling;
 };
 
 static struct slot slots[SLOTS];

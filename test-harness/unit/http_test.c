@@ -19,6 +19,7 @@
 #define CHUNKED "Transfer-Encoding: chunked\r\n\r\n"
 #define TWO "Content-Length: 2\r\n\r\n"
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order that a case is read */
 struct script {
     const char *from_client;
     const char *from_server;

@@ -47,7 +47,7 @@ static struct buffer hello(const char *extensions, size_t size, size_t record_si
 /* The copy is of the exact size, so that a sanitizer sees any step beyond it. */
 static enum greeting find(const char *bytes, size_t size, char name[HOST_NAME_SIZE])
 {
-    AUTO_FREE char *exact = memcpy(memory_new(size), bytes, size);
+    AUTO_FREE char *exact = memcpy(memory_new(size), bytes ? bytes : "", size);
     return server_name_find(exact, size, name);
 }
 
