@@ -108,10 +108,13 @@ static bool holds(const struct model *filter, const struct model_act *act)
         return regexec(filter->regex, act->path, 0, NULL, 0) == 0;
     if (is(filter, "subpath"))
         return path_within(act->path, argument->text);
-    if (is(filter, "literal"))
+    if (is(filter, "literal") || is(filter, "socket-option-level"))
         return strcmp(act->path, argument->text) == 0;
-    if (is(filter, "vnode-type"))
-        return strcmp(act->type, argument->text) == 0;
+    if (is(filter, "vnode-type") || is(filter, "socket-option-name")) {
+        while (argument && strcmp(act->type, argument->text) != 0)
+            argument = argument->next;
+        return argument;
+    }
     if (is(filter, "require-not"))
         return !holds(argument, act);
     if (is(filter, "extension") || is(filter, "remote"))

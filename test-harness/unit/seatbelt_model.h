@@ -6,6 +6,7 @@
 
 struct model;
 
+/* For a socket option, `path` is its level and `type` its number. */
 struct model_act {
     const char *operation;
     const char *path;

@@ -385,6 +385,65 @@ static void what_cannot_be_enforced_is_named(void **state)
                    "this long");
 }
 
+static void no_directory_can_be_cloned(void **state)
+{
+    struct world *world = *state;
+    world_load(world, FLAGS({RULE_DENY_READ, "config/.env"}));
+    AUTO_MODEL struct model *model = compile_model(world);
+    for (const char *const *name = (const char *const[]){"home", "work/config", NULL}; *name;
+         name++)
+        assert_false(model_allows(
+            model, (struct model_act){"file-clone", world_path(world, *name), "DIRECTORY"}));
+}
+
+static void names_that_fold_to_ascii_cannot_be_made(void **state)
+{
+    struct world *world = *state;
+    world_load(world, NO_FLAGS);
+    AUTO_MODEL struct model *model = compile_model(world);
+    static const struct {
+        const char *path;
+        bool free;
+    } cases[] = {{"work/.mcp.j\u017fon", false},   {"work/.git/hoo\u212as", false},
+                 {"work/po\ufb06ern.json", false}, {"work/.git/con\ufb01g.worktree", false},
+                 {"work/.\u00dfh", false},         {"work/.\u1e9eh", false},
+                 {"work/stra\u00dfe", true},       {"work/caf\u00e9", true},
+                 {"work/\ufb01les/new", true}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct model_act act = {"file-write-create", world_path(world, cases[i].path),
+                                "REGULAR-FILE"};
+        assert_int_equal(model_allows(model, act), cases[i].free);
+    }
+}
+
+static void a_denial_behind_a_firmlink_is_refused(void **state)
+{
+    struct world *world = *state;
+    expect_refusal(world, FLAGS({RULE_DENY_READ, "/System/Volumes/Data/Users/a"}), "without");
+    expect_refusal(world, FLAGS({RULE_DENY_WRITE, "/system/volumes/data"}), "without");
+    expect_refusal(world, FLAGS({RULE_DENY_READ, "/System/Volumes/Data/*/a"}), "without");
+    world_load(world, FLAGS({RULE_DENY_READ, "/System/Volumes/Data/projects"},
+                            {RULE_DENY_READ, "/System/Volumes"}));
+    model_free(compile_model(world));
+}
+
+static void no_route_can_be_put_on_a_socket(void **state)
+{
+    struct world *world = *state;
+    world_load(world, NO_FLAGS);
+    AUTO_MODEL struct model *model = compile_model(world);
+    static const struct {
+        const char *level, *name;
+        bool free;
+    } cases[] = {{"IPPROTO_IP", "1", false},    {"IPPROTO_IPV6", "24", false},
+                 {"IPPROTO_IPV6", "25", false}, {"IPPROTO_IPV6", "51", false},
+                 {"IPPROTO_TCP", "1", true},    {"IPPROTO_IPV6", "27", true}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct model_act act = {"socket-option-set", cases[i].level, cases[i].name};
+        assert_int_equal(model_allows(model, act), cases[i].free);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -395,6 +454,10 @@ int main(void)
         WORLD_TEST(the_canarys_name_is_denied),
         WORLD_TEST(devices_agree),
         WORLD_TEST(what_cannot_be_enforced_is_named),
+        WORLD_TEST(no_directory_can_be_cloned),
+        WORLD_TEST(names_that_fold_to_ascii_cannot_be_made),
+        WORLD_TEST(a_denial_behind_a_firmlink_is_refused),
+        WORLD_TEST(no_route_can_be_put_on_a_socket),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -6,6 +6,8 @@
  */
 #include "broker/backstop/seatbelt/parts.h"
 
+#include "common/memory.h"
+
 #define CHANGING "file-write* file-write-data file-link"
 #define NAMING "file-write-create file-write-unlink"
 
@@ -154,9 +156,50 @@ static void add_pins(struct compiler *compiler)
     filter_deny(compiler, NAMING, AND(TEXT("(vnode-type SYMLINK)"), guarded));
 }
 
+/* ---- Other names for the same file ---- */
+
+/* Seatbelt sees these directories of the data volume at the root, and realpath() does not. */
+static bool is_behind_firmlink(struct shape shape)
+{
+    static const char *const linked[] = {"Applications", "Library", "System",  "Users", "Volumes",
+                                         "cores",        "opt",     "private", "usr"};
+    struct tree_step steps[] = {{"System", false}, {"Volumes", false}, {"Data", false}, {0}};
+    if (shape.count < COUNT_OF(steps) - 1)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(steps) - 1; i++)
+        if (shape.steps[i].is_pattern)
+            return false;
+    for (size_t i = 0; i < COUNT_OF(linked); i++) {
+        steps[COUNT_OF(steps) - 1].name = linked[i];
+        if (shapes_may_overlap(shape, (struct shape){.steps = steps, .count = COUNT_OF(steps)}))
+            return true;
+    }
+    return false;
+}
+
+static void refuse_firmlinked_denials(struct compiler *compiler)
+{
+    for (size_t i = 0; i < compiler->shape_count; i++)
+        if (tree_kind_denies(compiler->shapes[i].kind) && is_behind_firmlink(compiler->shapes[i]))
+            compiler_refuse(compiler, compiler->shapes[i].rule,
+                            "this path must be named without /System/Volumes/Data");
+}
+
+/* APFS takes the long s, the Kelvin sign, the Latin ligatures and the sharp s for ASCII letters, so
+ * a new name with one could be a protected name. The sharp s is in everyday use. */
+static const char ALIASES[] =
+    "\n; A clone of a directory has all that it holds.\n"
+    "(deny file-clone (vnode-type DIRECTORY))\n"
+    "; Letters that the file system takes for ASCII.\n"
+    "(deny file-write-create\n"
+    "  (regex \"(\\xc5\\xbf|\\xe2\\x84\\xaa)[^/]*$\")\n"
+    "  (regex \"\\xef\\xac(\\x80|\\x81|\\x82|\\x83|\\x84|\\x85|\\x86)[^/]*$\")\n"
+    "  (regex \"/\\\\.[^/]*(\\xc3\\x9f|\\xe1\\xba\\x9e)[^/]*$\"))\n";
+
 void seatbelt_add_files(struct compiler *compiler)
 {
     refuse_movable_denials(compiler);
+    refuse_firmlinked_denials(compiler);
     buffer_add(&compiler->text, "\n; What may be read and written.\n"
                                 "(allow file-read* file-clone file-map-executable process-exec)\n"
                                 "(deny file-link)\n");
@@ -173,4 +216,5 @@ void seatbelt_add_files(struct compiler *compiler)
     add_protections(compiler);
     buffer_add(&compiler->text, "\n; Names that stay where they are.\n");
     add_pins(compiler);
+    buffer_add(&compiler->text, ALIASES);
 }

@@ -10,14 +10,18 @@
 static const char *const proxy_variables[] = {"http_proxy", "https_proxy", "HTTP_PROXY",
                                               "HTTPS_PROXY"};
 
-/* The first entry of a name is the one that counts, so one that the user gave stands. */
-static void add_variable(struct strings *environment, const char *name, const char *value)
+static void set_variable(struct strings *environment, const char *name, const char *value,
+                         bool overwrite)
 {
     size_t length = strlen(name);
-    for (size_t i = 0; i < environment->count; i++)
-        if (strncmp(environment->items[i], name, length) == 0 &&
-            environment->items[i][length] == '=')
-            return;
+    for (size_t i = 0; i < environment->count; i++) {
+        if (strncmp(environment->items[i], name, length) != 0 ||
+            environment->items[i][length] != '=')
+            continue;
+        if (overwrite)
+            scope_replace(&environment->items[i], memory_format("%s=%s", name, value));
+        return;
+    }
     strings_add(environment, memory_format("%s=%s", name, value));
 }
 
@@ -32,9 +36,9 @@ bool services_open(struct launch *launch, uint16_t *proxy_port)
         return failure_set(failure, "cannot start the run's proxy: %s", strerror(errno));
 
     AUTO_FREE char *url = memory_format("http://127.0.0.1:%u", *proxy_port);
-    add_variable(&launch->plan.environment, CHANNEL_VARIABLE, path);
+    set_variable(&launch->plan.environment, CHANNEL_VARIABLE, path, true);
     for (size_t i = 0; i < COUNT_OF(proxy_variables); i++)
-        add_variable(&launch->plan.environment, proxy_variables[i], url);
+        set_variable(&launch->plan.environment, proxy_variables[i], url, false);
     return true;
 }
 
