@@ -13,13 +13,14 @@ from servers import DatagramServer, StreamServer
 
 # Puts one read in the last lane of the run's own ring, as common/ring.h lays it out.
 REPORTER = f"""
-import ctypes, mmap, os, struct, sys
+import ctypes, mmap, os, struct, sys, time
 number = {{"x86_64": 41}}.get(os.uname().machine, 198)
 ring = mmap.mmap(ctypes.CDLL(None).syscall(
     *map(ctypes.c_long, (number, {int(socket.AF_UNIX)}, {int(socket.SOCK_SEQPACKET)},
                          {test_trace.GREETING_PROTOCOL}, 1, 0))), 0)
 path = sys.argv[1].encode().ljust(1024, b"\\0")
-record = struct.pack("IBBHiiQQQ", 40 + len(path), 0, 0, 0, os.getpid(), 0, 0, 0, 1 << 63) + path
+record = struct.pack("IBBHiiQQQ", 40 + len(path), 0, 0, 0, os.getpid(), 0, 0, 0,
+                     time.monotonic_ns()) + path
 start = int(sys.argv[2])
 ring[start:start + len(record)] = record
 struct.pack_into("I", ring, 64 * 32 + 4, len(record))

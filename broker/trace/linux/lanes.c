@@ -62,9 +62,6 @@ static void copy_lane(struct lanes *lanes, size_t index)
         sound = size;
         if (sound && is_for_later(lanes, to))
             break;
-        /* It would otherwise not count as this round's, and be lost with the copy. */
-        if (sound && ((struct ring_record *)to)->stamp > lanes->until)
-            ((struct ring_record *)to)->stamp = lanes->until;
         copy->size += size;
         copy->taken += size;
     }
