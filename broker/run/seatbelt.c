@@ -77,11 +77,12 @@ bool seatbelt_options_from(const struct run_options *given, struct seatbelt_opti
 {
     if (unported_option(given))
         return failure_set(failure, "%s is not available on macOS", unported_option(given));
-    for (const struct rule *rule = given->rules; rule && rule < given->rules + given->rule_count;
-         rule++)
+    for (size_t i = 0; i < given->rule_count; i++) {
+        const struct rule *rule = &given->rules[i];
         if (lack_for(rule))
             return failure_set(failure, "%s '%s': %s are not available on macOS", rule->source,
                                rule->value, lack_for(rule));
+    }
 
     struct run_options *run = &options->run;
     size_t room = given->rule_count + COUNT_OF(credential_stores) + COUNT_OF(protected_paths);

@@ -303,8 +303,10 @@ static void depth_decides_against_any_depth(void **state)
 {
     struct world *world = *state;
     world_load(world, FLAGS({RULE_DENY_READ, world_path(world, "out/**/a/**/key")},
-                            {RULE_ALLOW_READ, world_path(world, "out/a/key/b/c")}));
+                            {RULE_ALLOW_READ, world_path(world, "out/a/key/b/c")},
+                            {RULE_ALLOW_READ, world_path(world, "out/a/b/key")}));
     AUTO_MODEL struct model *model = compile_model(world);
+    assert_false(reads(world, model, "out/a/b/key")); /* a tie */
     assert_false(reads(world, model, "out/a/key/b"));
     assert_true(reads(world, model, "out/a/key/b/c/d"));
     assert_false(reads(world, model, "out/a/key/b/c/key"));

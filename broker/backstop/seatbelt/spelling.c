@@ -93,7 +93,7 @@ static bool may_match_unplain(struct component set)
 static void add_set(struct buffer *regex, struct component set, bool generous)
 {
     AUTO_BUFFER struct buffer choices = {0};
-    for (char low = ' '; low <= '~'; low++) {
+    for (char low = ' '; is_plain(low); low++) {
         if (!set_has(set, low))
             continue;
         char high = low;
