@@ -25,6 +25,8 @@ struct strings {
     size_t count;
 };
 
+#define AUTO_STRINGS __attribute__((cleanup(strings_clear)))
+
 void strings_add(struct strings *list, char *owned);
 void strings_clear(struct strings *list);
 

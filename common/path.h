@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <string.h>
 
 /* One name of a path; not NUL-terminated. */
 struct component {
@@ -14,6 +15,11 @@ struct component {
 /* Yields the next component and moves `cursor` to the slash or NUL that follows it. */
 bool path_next(const char **cursor, struct component *component);
 bool path_component_is(struct component component, const char *name);
+
+static inline bool path_is_dots(const char *name)
+{
+    return strcmp(name, ".") == 0 || strcmp(name, "..") == 0;
+}
 
 /* Whether `path` is `root` or lies beneath it. */
 bool path_within(const char *path, const char *root);

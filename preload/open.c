@@ -9,10 +9,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum {
-    ACCESS_MODE = 3
-};
-
 static bool takes_mode(int flags)
 {
     return (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE;

@@ -9,10 +9,6 @@
 #include <sys/socket.h>
 #include <sys/uio.h>
 
-enum {
-    TYPE_MASK = 0xf
-};
-
 #define TRAP(name, ...) result_of(forward_by_trap(SYS_##name, ARGUMENTS(__VA_ARGS__)))
 
 /* A real sequenced socket answers yes too, and only takes the slower way. */
@@ -31,8 +27,8 @@ HOOK(int, socket, int domain, int type, int protocol)
 
 HOOK(int, socketpair, int domain, int type, int protocol, int *ends)
 {
-    if (domain == AF_UNIX && (type & TYPE_MASK) == SOCK_DGRAM)
-        type = (type & ~TYPE_MASK) | SOCK_SEQPACKET;
+    if (domain == AF_UNIX && (type & SOCKET_TYPE_MASK) == SOCK_DGRAM)
+        type = (type & ~SOCKET_TYPE_MASK) | SOCK_SEQPACKET;
     return (int)TRAP(socketpair, domain, type, protocol, (long)ends);
 }
 

@@ -187,7 +187,7 @@ json_t *describe_request(const struct approvals *approvals, const struct plea *p
                          enum subject subject)
 {
     const struct mask *mask = approvals->options.mask;
-    __attribute__((cleanup(strings_clear))) struct strings arguments = {0};
+    AUTO_STRINGS struct strings arguments = {0};
     struct question question = *plea->question;
     for (char *const *word = question.arguments; word && *word; word++)
         strings_add(&arguments, mask_text(mask, *word));

@@ -68,7 +68,7 @@ static int ask_resolver(const char *name, struct lookup *lookup)
 static bool search_for(const struct policy *policy, const char *name, struct lookup *lookup,
                        char found_as[HOST_NAME_SIZE])
 {
-    __attribute__((cleanup(strings_clear))) struct strings domains = {0};
+    AUTO_STRINGS struct strings domains = {0};
     system_search_domains(&domains);
     for (size_t i = 0; i < domains.count; i++) {
         AUTO_FREE char *full = memory_format("%s.%s", name, domains.items[i]);

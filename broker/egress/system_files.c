@@ -45,7 +45,7 @@ void system_search_domains(struct strings *domains)
 
 size_t system_searches_under(const char *name)
 {
-    __attribute__((cleanup(strings_clear))) struct strings domains = {0};
+    AUTO_STRINGS struct strings domains = {0};
     system_search_domains(&domains);
     for (size_t i = 0; i < domains.count; i++)
         if (policy_is_subdomain(name, domains.items[i]))

@@ -31,7 +31,7 @@ long files_act(const struct files *files, const struct act *act)
     const char *const roots[] = {approved_root(files, places[0]), approved_root(files, places[1])};
     if (!roots[0] && !roots[1])
         return act->call((void *)act);
-    __attribute__((cleanup(strings_clear))) struct strings paths = {0};
+    AUTO_STRINGS struct strings paths = {0};
     for (size_t i = 0; i < COUNT_OF(places) && places[i]; i++)
         strings_add(&paths, reach_for(places[i], roots[i], !act->in_place));
     return approvals_work(files->judge->approvals, &paths, act->call, (void *)act);

@@ -6,12 +6,12 @@
 #include <sys/sysmacros.h>
 
 #include "broker/caller/process.h"
+#include "common/linux/abi.h"
 #include "common/path.h"
 #include "common/scope.h"
 
 enum {
     CREATION_RACES_MAX = 100,
-    ACCESS_MODE = 3, /* some libcs count O_PATH into O_ACCMODE */
 };
 
 /* Entries of its own processes that a run may write. */

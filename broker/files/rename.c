@@ -85,7 +85,7 @@ static int permit_contents(struct move *move, int parent, const char *name, cons
     int error = 0;
     const struct dirent *entry;
     while (!error && (errno = 0, entry = readdir(directory))) {
-        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
+        if (path_is_dots(entry->d_name))
             continue;
         mode_t mode = entry_mode(directory, entry);
         AUTO_FREE char *old = path_join(from, entry->d_name);

@@ -195,7 +195,7 @@ static int follow_link(struct walk *walk, int link, const char *name, const stru
 static int name_place(struct walk *walk, const char *name)
 {
     struct place *place = walk->place;
-    place->dots = strcmp(name, ".") == 0 || strcmp(name, "..") == 0;
+    place->dots = path_is_dots(name);
     (void)snprintf(place->name, sizeof place->name, "%s%s", name, place->trailing_slash ? "/" : "");
     place->parent = scope_take_fd(&walk->directory);
 

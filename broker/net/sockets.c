@@ -6,10 +6,10 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
+#include "common/linux/abi.h"
 #include "common/scope.h"
 
 enum {
-    TYPE_MASK = 0xf,
     OPTION_SIZE_MAX = 256,
     LOCAL_PORT_RANGE = 51, /* IP_LOCAL_PORT_RANGE, Linux 6.3 */
 };
@@ -45,7 +45,7 @@ static bool is_plain_datagram(int domain, int type, int protocol)
 static struct answer refuse_kind(struct net *net, const struct request *request)
 {
     int domain = (int)request->raw[0];
-    int type = (int)request->raw[1] & TYPE_MASK;
+    int type = (int)request->raw[1] & SOCKET_TYPE_MASK;
     int protocol = (int)request->raw[2];
     /* Programs try multipath TCP, and other netlink families, and then do without. */
     bool other_stream = (domain == AF_INET || domain == AF_INET6) && type == SOCK_STREAM;
@@ -60,7 +60,7 @@ struct answer net_socket(struct net *net, const struct request *request)
 {
     int domain = (int)request->raw[0];
     int type = (int)request->raw[1];
-    if (!is_plain_datagram(domain, type & TYPE_MASK, (int)request->raw[2]))
+    if (!is_plain_datagram(domain, type & SOCKET_TYPE_MASK, (int)request->raw[2]))
         return refuse_kind(net, request);
     return answer_descriptor(
         datagrams_create(net->datagrams, domain, type, caller_identity(request->caller)),
@@ -73,7 +73,7 @@ struct answer net_socketpair(struct net *net, const struct request *request)
     int type = (int)request->raw[1];
     if ((int)request->raw[0] != AF_UNIX)
         return answer_errno(EOPNOTSUPP);
-    if (!is_plain_datagram(AF_UNIX, type & TYPE_MASK, (int)request->raw[2]))
+    if (!is_plain_datagram(AF_UNIX, type & SOCKET_TYPE_MASK, (int)request->raw[2]))
         return refuse_kind(net, request);
 
     int ends[2] = {-1, -1};

@@ -9,8 +9,6 @@
 #include "common/path.h"
 #include "common/scope.h"
 
-#define AUTO_STRINGS __attribute__((cleanup(strings_clear)))
-
 static const char SEPARATORS[] = " \t\n;&|()<>`";
 static const char NAME[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
 static const char PLAIN[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "broker/policy/glob.h"
+#include "common/path.h"
 #include "common/scope.h"
 
 enum {
@@ -128,7 +129,7 @@ static DIR *open_directory(struct policy *policy, const char *path)
 static unsigned char entry_type(DIR *directory, const struct dirent *entry)
 {
     struct stat status;
-    if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
+    if (path_is_dots(entry->d_name))
         return DT_UNKNOWN;
     if (entry->d_type != DT_UNKNOWN)
         return entry->d_type;

@@ -119,7 +119,7 @@ bool path_rules_add(struct policy *policy, const struct rule *rule, const char *
     }
 
     AUTO_SPELLING struct spelling path = {0};
-    __attribute__((cleanup(strings_clear))) struct strings links = {0};
+    AUTO_STRINGS struct strings links = {0};
     if (!spelling_read(rule, policy->home, &path, failure))
         return false;
     AUTO_FREE char *real =

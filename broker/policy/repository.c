@@ -151,8 +151,7 @@ static void visit_directories(struct policy *policy, const struct layout *layout
     }
     for (const struct dirent *entry; (entry = readdir(directory));) {
         AUTO_FREE char *child = path_join(path, entry->d_name);
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
-            S_ISDIR(mode_of(path, entry->d_name)))
+        if (!path_is_dots(entry->d_name) && S_ISDIR(mode_of(path, entry->d_name)))
             visit(policy, layout, child, depth + 1);
     }
 }

@@ -77,7 +77,7 @@ static bool add_private(struct policy *policy, const struct rule *rule, struct f
 static bool add_own_private(struct policy *policy, const struct rule *rule, struct failure *failure)
 {
     AUTO_SPELLING struct spelling path = {0};
-    __attribute__((cleanup(strings_clear))) struct strings links = {0};
+    AUTO_STRINGS struct strings links = {0};
     if (!spelling_read(rule, policy->home, &path, failure))
         return false;
     policy->role.shuns_shared = true;
@@ -100,7 +100,7 @@ static bool add_expected(struct policy *policy, const struct rule *rule, struct 
         if (!spelling_read(&exact, policy->home, &path, failure))
             return false;
     }
-    __attribute__((cleanup(strings_clear))) struct strings links = {0};
+    AUTO_STRINGS struct strings links = {0};
     char *real = path_insert(policy, PATH_INERT, rule->directory, path.literal, "", "", &links);
     if (!real)
         return failure_set(failure, "too many levels of symbolic links");

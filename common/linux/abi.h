@@ -20,6 +20,11 @@
  * broker of this process, and may ask for the ring. Any other run answers ENOSYS. */
 #define GREETING_PROTOCOL 0x70737473
 
+/* The bits of open's flags that say read or write. Some libcs count O_PATH into O_ACCMODE. */
+#define ACCESS_MODE 3
+/* The bits of a socket's type that are not flags. */
+#define SOCKET_TYPE_MASK 0xf
+
 /* Newer than the oldest supported headers; the same on every architecture. */
 #ifndef SYS_fchmodat2
 #define SYS_fchmodat2 452

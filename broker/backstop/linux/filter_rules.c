@@ -120,8 +120,6 @@ enum {
     NEW_NAMESPACES = CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER |
                      CLONE_NEWPID | CLONE_NEWNET,
     UNNAMED_FILE = O_TMPFILE & ~O_DIRECTORY,
-    ACCESS_MODE = 3,
-    SOCKET_TYPE = 0xf,
     LEVEL_NETLINK = 270,
     LEVEL_TLS = 282,
     LAST_FCNTL = 1035,
@@ -132,10 +130,6 @@ struct conditions {
     struct scmp_arg_cmp items[3];
 };
 
-#define BITS(argument, mask, value) \
-    ((struct scmp_arg_cmp){argument, SCMP_CMP_MASKED_EQ, (uint32_t)(mask), (uint32_t)(value)})
-/* The kernel ignores the upper half of an int, so the filter must too. */
-#define INT_IS(argument, value) BITS(argument, UINT32_MAX, value)
 #define IS(argument, value) ((struct scmp_arg_cmp){argument, SCMP_CMP_EQ, (uint64_t)(value), 0})
 #define MARKED IS(5, MARK_PROCEED)
 #define WHEN(...)                                                       \
@@ -213,7 +207,8 @@ static void add_open(scmp_filter_ctx filter, const char *name, unsigned flags, e
 static void allow_socket(scmp_filter_ctx filter, const char *names, int domain, int type,
                          int protocol)
 {
-    allow(filter, names, WHEN(INT_IS(0, domain), BITS(1, SOCKET_TYPE, type), INT_IS(2, protocol)));
+    allow(filter, names,
+          WHEN(INT_IS(0, domain), BITS(1, SOCKET_TYPE_MASK, type), INT_IS(2, protocol)));
 }
 
 static void add_sockets(scmp_filter_ctx filter)

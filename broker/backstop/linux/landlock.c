@@ -175,8 +175,7 @@ static void spend(struct ruleset *ruleset, int fd)
 static bool grant_quickly(struct ruleset *ruleset, int directory, const struct dirent *entry,
                           const char *path)
 {
-    if (entry->d_type == DT_LNK || strcmp(entry->d_name, ".") == 0 ||
-        strcmp(entry->d_name, "..") == 0)
+    if (entry->d_type == DT_LNK || path_is_dots(entry->d_name))
         return true;
     if (entry->d_type == DT_CHR || entry->d_type == DT_BLK)
         return policy_read_coverage(ruleset->policy, path, false, true) == COVERAGE_NONE;
@@ -198,7 +197,7 @@ static void grant_known_entries(struct ruleset *ruleset, int directory, const ch
     policy_names_in(ruleset->policy, path, &names);
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *child = path_join(path, names.items[i]);
-        if (strcmp(names.items[i], ".") != 0 && strcmp(names.items[i], "..") != 0)
+        if (!path_is_dots(names.items[i]))
             grant_reads(ruleset, directory, names.items[i], child);
     }
     strings_clear(&names);

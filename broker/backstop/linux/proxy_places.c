@@ -48,8 +48,8 @@ static void add_socket(struct strings *places, const char *path)
 
 int proxy_ruleset(int abi, const struct strings *sockets)
 {
-    __attribute__((cleanup(strings_clear))) struct strings readable = {0};
-    __attribute__((cleanup(strings_clear))) struct strings reachable = {0};
+    AUTO_STRINGS struct strings readable = {0};
+    AUTO_STRINGS struct strings reachable = {0};
     /* A reloaded policy may need it, and it may be installed anywhere. */
     (void)dlopen("libidn2.so.0", RTLD_LAZY);
     for (size_t i = 0; i < COUNT_OF(system_places); i++)

@@ -11,6 +11,8 @@
 #include <netinet/in.h>
 #include <sys/ioctl.h>
 
+#include "common/linux/abi.h"
+
 static const int plain_calls[] = {
     /* Descriptors. */
     SCMP_SYS(read),
@@ -105,13 +107,8 @@ static const struct {
 };
 
 enum {
-    SOCKET_TYPE = 0xf,
     OPEN_CHANGES = O_ACCMODE | O_CREAT | O_TRUNC,
 };
-
-#define BITS(argument, mask, value) \
-    SCMP_CMP(argument, SCMP_CMP_MASKED_EQ, (uint32_t)(mask), (uint32_t)(value))
-#define INT_IS(argument, value) BITS(argument, UINT32_MAX, value)
 
 /* A negative number is a call that this architecture does not have. */
 #define ALLOW(call, ...) \
@@ -128,7 +125,7 @@ bool filter_add_proxy_rules(scmp_filter_ctx filter)
         failed |= ALLOW(SCMP_SYS(ioctl), 1, INT_IS(1, device_controls[i]));
     for (size_t i = 0; i < COUNT_OF(sockets); i++)
         failed |= ALLOW(SCMP_SYS(socket), 3, INT_IS(0, sockets[i].domain),
-                        BITS(1, SOCKET_TYPE, sockets[i].type), INT_IS(2, sockets[i].protocol));
+                        BITS(1, SOCKET_TYPE_MASK, sockets[i].type), INT_IS(2, sockets[i].protocol));
     failed |= ALLOW(SCMP_SYS(open), 1, BITS(1, OPEN_CHANGES, O_RDONLY));
     failed |= ALLOW(SCMP_SYS(openat), 1, BITS(2, OPEN_CHANGES, O_RDONLY));
     failed |= ALLOW(SCMP_SYS(clone), 1, BITS(0, CLONE_THREAD | CLONE_NEWNET, CLONE_THREAD));
