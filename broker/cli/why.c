@@ -14,8 +14,6 @@
 #include "common/path.h"
 #include "common/scope.h"
 
-#define AUTO_STRINGS __attribute__((cleanup(strings_clear)))
-
 struct inquiry {
     const struct run_options *options;
     struct inspection *inspection;
