@@ -49,6 +49,7 @@ def parse_arguments():
                         help="take the test_*.py files from here")
     parser.add_argument("-j", "--jobs", type=int, default=3, help="tests at a time")
     parser.add_argument("--once", action="store_true", help="run as the current user only")
+    parser.add_argument("--unprivileged", action="store_true", help="as root, skip root's own run")
     parser.add_argument("--host", choices=harness.LIMITED_HOSTS, action="append", default=[],
                         help="run every test as on this less capable machine; may be repeated")
     parser.add_argument("--slowdown", type=int, default=1, metavar="N",
@@ -248,8 +249,10 @@ def main():
     scratch = Path(tempfile.mkdtemp(prefix="e2e-", dir=SCRATCH)).resolve()
     scratch.chmod(0o755)
     try:
-        totals = run_as_this_user(arguments, scratch)
-        if os.geteuid() == 0 and not arguments.once:
+        repeats = os.geteuid() == 0 and not arguments.once
+        totals = (collections.Counter() if repeats and arguments.unprivileged
+                  else run_as_this_user(arguments, scratch))
+        if repeats:
             totals += run_as_nobody(arguments, scratch)
     finally:
         end_descendants()
