@@ -15,6 +15,12 @@ static int resolve_new(const struct request *request, const struct target *targe
     return place->trailing_slash && !place->for_directory ? ENOENT : 0;
 }
 
+/* The kernel asks whether the directory may be changed before it looks at the file's type. */
+static int after_directory_check(const struct place *place, int error)
+{
+    return faccessat(place->parent, ".", W_OK, AT_EACCESS) == 0 ? error : errno;
+}
+
 static int permit_new(struct files *files, const struct request *request, enum change change,
                       struct place *place)
 {
@@ -117,7 +123,7 @@ struct answer files_link(struct files *files, const struct request *request)
     if (error || (error = resolve_new(request, &request->target[1], &place)))
         return answer_errno(error);
     if (S_ISDIR(source.status.st_mode))
-        return answer_errno(EPERM);
+        return answer_errno(after_directory_check(&place, EPERM));
     enum change change = S_ISLNK(source.status.st_mode) ? CHANGE_SYMLINK : CHANGE_CREATE;
     error = files_permit(files, request->caller, &place, OP_WRITE, change);
     if (error || (error = permit_link_source(files, request->caller, &source)))
@@ -129,9 +135,11 @@ static int error_for_removal(int flags, const struct place *place)
 {
     if (!place->exists)
         return ENOENT;
-    if (S_ISDIR(place->status.st_mode))
-        return flags & AT_REMOVEDIR ? 0 : EISDIR;
-    return (flags & AT_REMOVEDIR) || place->trailing_slash ? ENOTDIR : 0;
+    bool directory = S_ISDIR(place->status.st_mode);
+    int mismatch = directory ? EISDIR : ENOTDIR;
+    if ((place->trailing_slash || place->dots) && !(flags & AT_REMOVEDIR))
+        return mismatch;
+    return directory == !!(flags & AT_REMOVEDIR) ? 0 : after_directory_check(place, mismatch);
 }
 
 struct answer files_unlink(struct files *files, const struct request *request)
