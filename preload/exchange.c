@@ -5,10 +5,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-union control {
-    char bytes[CMSG_SPACE(2 * sizeof(int))];
-    struct cmsghdr header;
-};
+#include "common/parcel.h"
 
 void exchange_init(struct exchange *exchange, enum call call)
 {
@@ -24,17 +21,9 @@ static __attribute__((noinline)) bool send_request(const struct exchange *exchan
     struct wire_packet packet;
     if (!wire_pack(exchange->request, REQUEST_FIELDS, &packet))
         return false;
-    union control control = {0};
+    union parcel parcel;
     struct msghdr message = {.msg_iov = packet.parts, .msg_iovlen = packet.part_count};
-    size_t size = exchange->fd_count * sizeof(int);
-    if (size) {
-        control.header.cmsg_len = CMSG_LEN(size);
-        control.header.cmsg_level = SOL_SOCKET;
-        control.header.cmsg_type = SCM_RIGHTS;
-        memcpy(CMSG_DATA(&control.header), exchange->fds, size);
-        message.msg_control = &control;
-        message.msg_controllen = CMSG_SPACE(size);
-    }
+    parcel_attach(&message, &parcel, exchange->fds, exchange->fd_count);
     long sent;
     do
         sent = RAW(sendmsg, channel, (long)&message, MSG_NOSIGNAL, 0, 0, MARK_PROCEED);
@@ -74,13 +63,9 @@ static bool receive_reply(struct exchange *exchange, int channel)
     char small[WIRE_REPLY_OVERHEAD];
     struct iovec buffer = {exchange->data ? exchange->data : small,
                            exchange->data ? exchange->size : sizeof small};
-    union control control = {0};
-    struct msghdr message = {
-        .msg_iov = &buffer,
-        .msg_iovlen = 1,
-        .msg_control = &control,
-        .msg_controllen = sizeof control,
-    };
+    union parcel parcel;
+    struct msghdr message = {.msg_iov = &buffer, .msg_iovlen = 1};
+    parcel_expect(&message, &parcel, 1);
     long size = await_reply(exchange, channel, &message);
     struct wire_value reply[REPLY_FIELDS];
     if (size <= 0 || !wire_unpack(buffer.iov_base, (size_t)size, reply, REPLY_FIELDS))
@@ -90,12 +75,11 @@ static bool receive_reply(struct exchange *exchange, int channel)
     exchange->value = reply[REPLY_VALUE].integer;
     exchange->data = exchange->data ? (void *)reply[REPLY_DATA].bytes : NULL;
     exchange->size = reply[REPLY_DATA].size;
+    int fd;
     if (message.msg_flags & MSG_CTRUNC) {
         exchange->answer = ANSWER_FAILED;
         exchange->value = EMFILE;
-    } else if (message.msg_controllen) {
-        int fd;
-        memcpy(&fd, CMSG_DATA(&control.header), sizeof fd);
+    } else if (parcel_open(&parcel, &fd)) {
         exchange->value = fd;
     }
     return true;

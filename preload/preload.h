@@ -130,6 +130,8 @@ void ring_publish(const struct ring_draft *draft, const char *end);
 
 /* ---- linux/names.c ---- */
 
+/* In decimal, with no NUL. Returns the end. */
+char *names_put_number(char *out, unsigned long number);
 size_t names_of_descriptor(char *out, int fd);
 /* For a `name` that is no symlink. Nothing, unless it is a single component. */
 size_t names_of_entry(char *out, int directory, const char *name, const struct ring_draft *draft);

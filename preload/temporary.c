@@ -130,12 +130,7 @@ static long open_peer(long master, char *name)
     long result = RAW(ioctl, master, TIOCSPTLCK, (long)&(int){0});
     if (result < 0 || (result = RAW(ioctl, master, TIOCGPTN, (long)&number)) < 0)
         return result;
-    char *end = path + strlen(path) + 1;
-    for (unsigned rest = number; rest >= 10; rest /= 10)
-        end++;
-    do
-        *--end = (char)('0' + number % 10);
-    while (number /= 10);
+    names_put_number(path + strlen(path), number);
     if (name)
         stpcpy(name, path);
     return open_at(AT_FDCWD, path, O_RDWR | O_NOCTTY, 0, false);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "broker/caller/process.h"
+#include "common/inode.h"
 #include "common/path.h"
 #include "common/scope.h"
 
@@ -22,11 +23,6 @@ static char *ask_kernel(int fd)
                                                         : memory_copy_part(path, (size_t)length);
 }
 
-static bool same_file(const struct stat *left, const struct stat *right)
-{
-    return left->st_dev == right->st_dev && left->st_ino == right->st_ino;
-}
-
 static char *find_name(int parent, int child)
 {
     struct stat wanted;
@@ -38,7 +34,7 @@ static char *find_name(int parent, int child)
     scope_take_fd(&fd);
     for (const struct dirent *entry; (entry = readdir(directory));)
         if (fstatat(parent, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-            same_file(&status, &wanted))
+            inode_same(&status, &wanted))
             return memory_copy(entry->d_name);
     errno = ENOENT;
     return NULL;
@@ -77,7 +73,7 @@ static bool strip_deleted(char *path, const struct stat *status)
     size_t length = strlen(path);
     struct stat named;
     if (length < sizeof suffix || strcmp(path + length - (sizeof suffix - 1), suffix) != 0 ||
-        (lstat(path, &named) == 0 && same_file(&named, status)))
+        (lstat(path, &named) == 0 && inode_same(&named, status)))
         return false;
     path[length - (sizeof suffix - 1)] = '\0';
     return true;

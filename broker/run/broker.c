@@ -15,6 +15,7 @@
 #include "broker/keys/output.h"
 #include "broker/run/start.h"
 #include "broker/trace/tracer.h"
+#include "common/clock.h"
 #include "common/scope.h"
 
 enum {
@@ -128,7 +129,7 @@ static void on_timeout(evutil_socket_t fd, short what, void *argument)
 static bool watch_clock(struct broker *broker)
 {
     uint64_t limit = broker->plan->options->timeout_ms;
-    struct timeval span = {(time_t)(limit / 1000), (suseconds_t)(limit % 1000 * 1000)};
+    struct timeval span = clock_interval(limit);
     return !limit || event_base_once(broker->base, -1, EV_TIMEOUT, on_timeout, broker, &span) == 0;
 }
 

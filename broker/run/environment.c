@@ -68,10 +68,9 @@ static void apply_user_variables(struct strings *environment, const struct strin
 
 static void point_at_persona(struct strings *environment, const struct persona *persona)
 {
-    struct strings entries = {0};
+    AUTO_STRINGS struct strings entries = {0};
     persona_variables(persona, &entries);
     apply_user_variables(environment, &entries);
-    strings_clear(&entries);
 }
 
 void environment_build(struct plan *plan)

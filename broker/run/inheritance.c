@@ -8,6 +8,7 @@
 
 #include "broker/egress/socket_address.h"
 #include "broker/files/place.h"
+#include "common/inode.h"
 #include "common/path.h"
 #include "common/platform.h"
 #include "common/scope.h"
@@ -34,7 +35,7 @@ static void note_terminal(struct inheritance *inheritance, int fd)
     struct stat named;
     struct stat open;
     if (path && path_within(path, "/dev") && stat(path, &named) == 0 && fstat(fd, &open) == 0 &&
-        named.st_dev == open.st_dev && named.st_ino == open.st_ino)
+        inode_same(&named, &open))
         strings_add(&inheritance->terminals, scope_take((void *)&path));
 }
 

@@ -1,7 +1,6 @@
 #include "broker/run/keys.h"
 
 #include <fcntl.h>
-#include <jansson.h>
 #include <string.h>
 
 #include "broker/keys/keyring.h"
@@ -21,32 +20,6 @@ static bool has_keys(const struct run_options *options)
 static void add_guard(void *options, struct rule guard)
 {
     options_add_rule(options, guard);
-}
-
-/* NULL if it stays as it is. */
-static json_t *masked_value(json_t *json, const struct mask *mask, bool *changed)
-{
-    AUTO_FREE char *text = options_text_from_json(json);
-    if (!text)
-        *changed |= options_mask_json(json, mask);
-    if (!text || !mask_finds(mask, text))
-        return NULL;
-    *changed = true;
-    AUTO_FREE char *masked = mask_text(mask, text);
-    return options_text_to_json(masked);
-}
-
-bool options_mask_json(json_t *json, const struct mask *mask)
-{
-    bool changed = false;
-    json_t *masked;
-    for (size_t i = 0; i < json_array_size(json); i++)
-        if ((masked = masked_value(json_array_get(json, i), mask, &changed)))
-            json_array_set_new(json, i, masked);
-    for (void *at = json_object_iter(json); at; at = json_object_iter_next(json, at))
-        if ((masked = masked_value(json_object_iter_value(at), mask, &changed)))
-            json_object_iter_set_new(json, at, masked);
-    return changed;
 }
 
 bool plan_open_output(struct plan *plan, struct failure *failure)

@@ -1,11 +1,8 @@
-/* Where keys meet a run's options and its plan. */
+/* Where keys meet a run's plan. */
 #ifndef POSTERN_RUN_KEYS_H
 #define POSTERN_RUN_KEYS_H
 
 #include "broker/run/plan.h"
-
-/* Masks every text in it, as options_text_to_json() writes them. Returns whether any changed. */
-bool options_mask_json(struct json_t *json, const struct mask *mask);
 
 /* For plan.c, in this order. Each does nothing for a run without keys. */
 /* Before the policy is loaded, which must know the terminals. */

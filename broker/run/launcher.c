@@ -1,16 +1,12 @@
-/* The launcher stands where the command would have: in the shell's job, with its signals, its
- * stops and its exit status. */
-#include "broker/run/control.h"
+/* The launcher: starts the broker, waits for its last word, and cleans up. */
+#include "broker/run/launcher.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "broker/caller/process.h"
 #include "broker/keys/output.h"
 #include "broker/run/keys.h"
 #include "common/clock.h"
@@ -21,89 +17,6 @@ enum {
     PATIENCE_MS = (GRACE_SECONDS + 3) * 1000,
     NAP_MAX_MS = 60000,
 };
-
-struct launcher {
-    int control;
-    int signals;
-    pid_t broker;
-    uint64_t deadline; /* for the broker to be done; 0 for none */
-    bool timed_out;
-    bool had_interrupt;
-    bool asked_to_stop;
-    bool started;
-    bool had_children;
-    bool asked_to_end;
-    bool executed;
-    const struct run_hooks *hooks;
-    struct output *output; /* NULL unless the command's output is masked */
-};
-
-static void send_order(const struct launcher *launcher, int number, bool from_terminal)
-{
-    send(launcher->control, &(struct order){number, from_terminal}, sizeof(struct order),
-         MSG_NOSIGNAL | MSG_DONTWAIT);
-}
-
-/* The terminal signals a whole process group; but on a hangup, only the session's leader. */
-static void forward_signal(struct launcher *launcher)
-{
-    struct signalfd_siginfo info;
-    if (read(launcher->signals, &info, sizeof info) != sizeof info || info.ssi_signo == SIGCHLD)
-        return;
-    int number = (int)info.ssi_signo;
-    bool to_group = info.ssi_code == SI_KERNEL && number != SIGALRM &&
-                    !((number == SIGHUP || number == SIGCONT) && getsid(0) == getpid());
-    launcher->had_interrupt |= to_group && number == SIGINT;
-    launcher->asked_to_stop |= signal_stops(number);
-    launcher->asked_to_end |=
-        number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGQUIT;
-    if (number == SIGCONT)
-        output_resume(launcher->output);
-    if (!output_take_signal(launcher->output, number))
-        send_order(launcher, number, to_group);
-}
-
-static void stop_self(int number, bool with_group)
-{
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, number);
-    kill(with_group ? 0 : getpid(), number);
-    sigprocmask(SIG_UNBLOCK, &set, NULL);
-    sigprocmask(SIG_BLOCK, &set, NULL);
-}
-
-/* The command's terminal has stopped only the command's group, so the rest of the shell's job is
- * stopped here. Where the kernel ignores that, as nobody could continue it, the command goes on. */
-static void stop_with_own_terminal(struct launcher *launcher, int number)
-{
-    output_suspend(launcher->output);
-    stop_self(number, !launcher->asked_to_stop && number != SIGSTOP);
-    launcher->asked_to_stop = false;
-    output_resume(launcher->output);
-    sigset_t pending;
-    if (sigpending(&pending) != 0 || !sigismember(&pending, SIGCONT))
-        send_order(launcher, SIGCONT, false);
-}
-
-/* The shell learns of the command's stop through the launcher's. SIGCONT is then forwarded.
- * With no terminal, and unasked, there is nobody to continue it. */
-static void stop_as_command_did(struct launcher *launcher, int number)
-{
-    struct process_kin kin;
-    bool expected = launcher->asked_to_stop || (process_read_kin(getpid(), &kin) && kin.terminal);
-    launcher->asked_to_stop = false;
-    if (!expected || !signal_stops(number))
-        return;
-    AUTO_FD int terminal = open("/dev/tty", O_RDONLY | O_NOCTTY | O_CLOEXEC);
-    pid_t foreground = tcgetpgrp(terminal);
-    output_suspend(launcher->output);
-    stop_self(number, false);
-    output_resume(launcher->output);
-    /* fg gives the terminal to the launcher's group, and a shell in the run has one of its own. */
-    if (foreground > 0 && tcgetpgrp(terminal) == getpgrp() && process_is_descendant(foreground))
-        tcsetpgrp(terminal, foreground);
-}
 
 static void pass_deadline(struct launcher *launcher)
 {
@@ -137,15 +50,14 @@ static bool supervise(struct launcher *launcher, struct news *news)
         if (time_left(launcher) == 0)
             pass_deadline(launcher);
         if (watched[0].revents) {
-            forward_signal(launcher);
+            job_control_forward(launcher);
             continue;
         }
         ssize_t size = watched[1].revents ? recv(launcher->control, news, sizeof *news, 0) : -1;
         if (size == 0 || (size > 0 && news->kind == NEWS_ENDED))
             return size > 0;
         if (size > 0 && news->kind == NEWS_STOPPED)
-            (output_has_session(launcher->output) ? stop_with_own_terminal
-                                                  : stop_as_command_did)(launcher, news->signal);
+            job_control_follow_stop(launcher, news->signal);
         if (size > 0 && news->kind == NEWS_EXECUTED)
             note_execution(launcher);
         launcher->started |= size > 0;
@@ -213,7 +125,7 @@ static bool await_output(struct launcher *launcher, bool timed_out)
         if (watched[0].revents || time_left(launcher) == 0)
             return watched[0].revents;
         if (watched[1].revents)
-            forward_signal(launcher);
+            job_control_forward(launcher);
     }
     return true;
 }
@@ -254,22 +166,6 @@ static void see_through(struct launcher *launcher, struct plan *plan, struct run
     plan_clean_up(plan, outcome->started);
     finish_output(launcher, outcome);
     plan_report_keys(plan, outcome);
-}
-
-/* From here on every signal is read, not delivered, so that none can skip the cleaning up. */
-static bool take_signals(struct launcher *launcher, struct plan *plan, struct failure *failure)
-{
-    struct sigaction previous;
-    sigset_t all;
-    sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, &plan->signal_mask);
-    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &previous);
-    plan->ignores_children = previous.sa_handler == SIG_IGN;
-    sigaction(SIGURG, NULL, &previous);
-    plan->ignores_urgent = previous.sa_handler == SIG_IGN;
-    launcher->signals = signalfd(-1, &all, SFD_CLOEXEC);
-    return launcher->signals >= 0 ||
-           failure_set(failure, "cannot watch for signals: %s", strerror(errno));
 }
 
 /* The scheduler tends to queue a new child behind its parent, and both have work to do at once. */
@@ -316,7 +212,7 @@ static void launch(struct launcher *launcher, const struct run_options *options,
     __attribute__((cleanup(plan_free))) struct plan plan = PLAN_INIT(options);
     if (!plan_check(&plan, outcome))
         return;
-    if (!take_signals(launcher, &plan, &outcome->failure) ||
+    if (!job_control_begin(launcher, &plan, &outcome->failure) ||
         !plan_prepare(&plan, &outcome->failure) ||
         !start_broker(launcher, &plan, &outcome->failure)) {
         plan_clean_up(&plan, false);

@@ -108,6 +108,8 @@ void options_borrow_credentials(struct run_options *options, const struct run_op
 struct json_t *options_text_to_json(const char *text);
 /* Allocated; NULL if `json` is neither. */
 char *options_text_from_json(const struct json_t *json);
+/* Masks every text in it, as options_text_to_json() writes them. Returns whether any changed. */
+bool options_mask_json(struct json_t *json, const struct mask *mask);
 /* "allow-write" and so on. */
 const char *options_kind_name(enum rule_kind kind);
 

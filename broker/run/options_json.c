@@ -4,6 +4,7 @@
 #include <jansson.h>
 #include <string.h>
 
+#include "broker/mask/mask.h"
 #include "common/scope.h"
 
 static const char *const kind_names[RULE_KINDS] = {
@@ -80,6 +81,32 @@ char *options_text_from_json(const json_t *json)
     for (size_t i = 0; i < length; i += 2)
         text[i / 2] = (char)strtol((char[]){hex[i], hex[i + 1], '\0'}, NULL, 16);
     return strlen(text) == length / 2 ? scope_take((void *)&text) : NULL;
+}
+
+/* NULL if it stays as it is. */
+static json_t *masked_value(json_t *json, const struct mask *mask, bool *changed)
+{
+    AUTO_FREE char *text = options_text_from_json(json);
+    if (!text)
+        *changed |= options_mask_json(json, mask);
+    if (!text || !mask_finds(mask, text))
+        return NULL;
+    *changed = true;
+    AUTO_FREE char *masked = mask_text(mask, text);
+    return options_text_to_json(masked);
+}
+
+bool options_mask_json(json_t *json, const struct mask *mask)
+{
+    bool changed = false;
+    json_t *masked;
+    for (size_t i = 0; i < json_array_size(json); i++)
+        if ((masked = masked_value(json_array_get(json, i), mask, &changed)))
+            json_array_set_new(json, i, masked);
+    for (void *at = json_object_iter(json); at; at = json_object_iter_next(json, at))
+        if ((masked = masked_value(json_object_iter_value(at), mask, &changed)))
+            json_object_iter_set_new(json, at, masked);
+    return changed;
 }
 
 static json_t *rule_to_json(const struct rule *rule, const char *current)

@@ -1,14 +1,12 @@
-/* The directories of a run: choosing them, making them, removing them. */
+/* Choosing a run's directories. Nothing is made here. */
 #include "config.h"
 
 #include "broker/run/plan.h"
 
 #include <ctype.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/random.h>
-#include <sys/stat.h>
 
 #include "broker/run/state.h"
 #include "common/path.h"
@@ -130,89 +128,6 @@ bool places_seclude(struct places *places, const char *role, struct failure *fai
     places->store = memory_format("%s/roles/%s/%s", state, path_last(name), role);
     scope_replace(&places->cache, path_join(places->store, "cache"));
     return true;
-}
-
-static bool make_directories(struct places *places, const char *path)
-{
-    if (mkdir(path, 0700) != 0) {
-        if (errno != ENOENT)
-            return errno == EEXIST;
-        AUTO_FREE char *parent = path_parent(path);
-        if (!make_directories(places, parent))
-            return false;
-        if (mkdir(path, 0700) != 0)
-            return errno == EEXIST;
-    }
-    strings_add(&places->made, memory_copy(path));
-    return true;
-}
-
-static bool make_temporary(struct places *places)
-{
-    AUTO_FREE char *parent = path_parent(places->temporary);
-    AUTO_FD int fd = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0 && errno == ENOENT && make_directories(places, parent))
-        fd = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0 || mkdirat(fd, path_last(places->temporary), 0700) != 0)
-        return false;
-    places->temporary_parent = scope_take_fd(&fd);
-    return true;
-}
-
-/* The loader splits LD_PRELOAD at spaces and colons, and has no way to quote them. */
-static bool give_preload_a_plain_name(struct places *places, struct failure *failure)
-{
-    if (!strpbrk(places->preload, " :$"))
-        return true;
-    AUTO_FREE char *link = path_join(places->temporary, ".preload.so");
-    if (strpbrk(link, " :$") || symlink(places->preload, link) != 0)
-        return failure_set(failure,
-                           "%s cannot be preloaded: its path has a space, a colon or a $, and %s "
-                           "cannot stand in for it; set TMPDIR and XDG_STATE_HOME to plain paths",
-                           places->preload, link);
-    scope_replace(&places->preload, scope_take((void *)&link));
-    return true;
-}
-
-static bool make_all(struct places *places, struct failure *failure)
-{
-    if (!make_directories(places, places->state))
-        return failure_set(failure,
-                           "cannot make %s: %s; set XDG_STATE_HOME to a writable directory",
-                           places->state, strerror(errno));
-    AUTO_FREE char *key_store = places->keys ? path_parent(places->keys) : NULL;
-    if (key_store && !make_directories(places, key_store))
-        return failure_set(failure, "cannot make %s: %s", key_store, strerror(errno));
-    if (!make_temporary(places))
-        return failure_set(failure, "cannot make %s: %s", places->temporary, strerror(errno));
-    if (!make_directories(places, places->cache))
-        return failure_set(failure, "cannot make %s: %s", places->cache, strerror(errno));
-    /* The cache is granted, so a symlink left there would be a grant for wherever it leads. */
-    AUTO_FREE char *real = realpath(places->cache, NULL);
-    if (!real || strcmp(real, places->cache) != 0)
-        return failure_set(failure, "%s must not be, or lie under, a symlink", places->cache);
-    return give_preload_a_plain_name(places, failure);
-}
-
-bool places_make(struct places *places, struct failure *failure)
-{
-    mode_t mask = umask(077);
-    bool made = make_all(places, failure);
-    umask(mask);
-    return made;
-}
-
-void places_remove_temporary(struct places *places)
-{
-    if (places->temporary_parent >= 0)
-        remove_tree(places->temporary_parent, path_last(places->temporary));
-    scope_close(&places->temporary_parent);
-}
-
-void places_unmake(const struct places *places)
-{
-    for (size_t i = places->made.count; i-- > 0;)
-        rmdir(places->made.items[i]);
 }
 
 void places_free(struct places *places)

@@ -64,7 +64,7 @@ static bool load_trace(struct plan *plan, struct failure *failure)
 /* The broker connects there by path, so a run must not be able to change where that leads. */
 static bool load_upstreams(struct plan *plan, const char *directory, struct failure *failure)
 {
-    __attribute__((cleanup(strings_clear))) struct strings sockets = {0};
+    AUTO_STRINGS struct strings sockets = {0};
     if (!(plan->upstreams = upstreams_new(&plan->options->upstream, failure)))
         return false;
     upstreams_list_sockets(plan->upstreams, &sockets);

@@ -88,10 +88,12 @@ bool places_choose(struct places *places, const char *workspace, const char *lib
 bool places_choose_keys(struct places *places, const char *prefix, struct failure *failure);
 /* Moves the temporary directory into the state, and for a `role`, the cache too. */
 bool places_seclude(struct places *places, const char *role, struct failure *failure);
+void places_free(struct places *places);
+
+/* places_make.c */
 bool places_make(struct places *places, struct failure *failure);
 void places_remove_temporary(struct places *places);
 void places_unmake(const struct places *places);
-void places_free(struct places *places);
 
 /* remove.c. Follows no symlink. */
 void remove_tree(int parent, const char *name);

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "broker/caller/process.h"
+#include "common/path.h"
 #include "common/scope.h"
 
 enum {
@@ -41,7 +42,7 @@ static bool empty_directory(struct removal *removal, int parent, const char *nam
     int self = scope_take_fd(&fd);
     bool progress = false;
     for (const struct dirent *entry; (entry = readdir(directory));) {
-        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
+        if (path_is_dots(entry->d_name))
             continue;
         if (unlinkat(self, entry->d_name, 0) == 0) {
             progress = true;

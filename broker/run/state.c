@@ -3,7 +3,6 @@
 #include <pwd.h>
 #include <sys/stat.h>
 
-#include "common/memory.h"
 #include "common/path.h"
 #include "common/scope.h"
 
@@ -36,13 +35,24 @@ char *state_directory(struct failure *failure)
     return home ? path_join(home, ".local/state/postern") : NULL;
 }
 
+bool state_make_directories(const char *path, struct strings *made)
+{
+    int result = mkdir(path, 0700);
+    if (result != 0 && errno == ENOENT) {
+        AUTO_FREE char *parent = path_parent(path);
+        if (!state_make_directories(parent, made))
+            return false;
+        result = mkdir(path, 0700);
+    }
+    if (result == 0 && made)
+        strings_add(made, memory_copy(path));
+    return result == 0 || errno == EEXIST;
+}
+
 bool state_make_parents(const char *path)
 {
     AUTO_FREE char *parent = path_parent(path);
-    if (mkdir(parent, 0700) == 0 || errno == EEXIST)
-        return true;
-    return errno == ENOENT && state_make_parents(parent) &&
-           (mkdir(parent, 0700) == 0 || errno == EEXIST);
+    return state_make_directories(parent, NULL);
 }
 
 uint64_t state_hash(const char *bytes, size_t size)

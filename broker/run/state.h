@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "common/failure.h"
+#include "common/memory.h"
 
 /* A variable that holds an absolute path, or NULL. */
 const char *state_variable(const char *name);
@@ -15,7 +16,9 @@ char *state_account_home(void);
 char *state_home(void);
 /* $XDG_STATE_HOME/postern, which need not exist. Allocated. */
 char *state_directory(struct failure *failure);
-/* Makes the missing directories above `path`, private to the user. False with errno. */
+/* Makes `path` and what is missing above it, private to the user. `made`, unless NULL, gets the new
+ * ones, outermost first. False with errno. */
+bool state_make_directories(const char *path, struct strings *made);
 bool state_make_parents(const char *path);
 /* FNV-1a: no defence against forgery. Stored names and checksums depend on its exact values. */
 uint64_t state_hash(const char *bytes, size_t size);

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "common/path.h"
+
 enum {
     REMEMBERED_NS = 10000000 /* a rename from outside the run can go unnoticed for this long */
 };
@@ -22,7 +24,7 @@ static struct {
     char path[WIRE_STRING_MAX];
 } latest;
 
-static char *put_number(char *out, unsigned long number)
+char *names_put_number(char *out, unsigned long number)
 {
     char *end = out + 1;
     for (unsigned long rest = number; rest >= 10; rest /= 10)
@@ -39,8 +41,8 @@ size_t names_of_descriptor(char *out, int fd)
         return size > 0 && out[0] == '/' ? (size_t)size - 1 : 0;
     }
     char link[40];
-    char *end = put_number(stpcpy(link, "/proc/"), (unsigned long)RAW(gettid, 0));
-    *put_number(stpcpy(end, "/fd/"), (unsigned)fd) = '\0';
+    char *end = names_put_number(stpcpy(link, "/proc/"), (unsigned long)RAW(gettid, 0));
+    *names_put_number(stpcpy(end, "/fd/"), (unsigned)fd) = '\0';
     long length = RAW(readlinkat, AT_FDCWD, (long)link, (long)out, WIRE_STRING_MAX);
     return length > 0 && length < WIRE_STRING_MAX ? (size_t)length : 0;
 }
@@ -71,7 +73,7 @@ static size_t name_of_directory(char *out, int fd, const struct ring_draft *draf
 size_t names_of_entry(char *out, int directory, const char *name, const struct ring_draft *draft)
 {
     size_t size = strcspn(name, "/");
-    if (name[size] || strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
+    if (name[size] || path_is_dots(name))
         return 0;
     size_t length = name_of_directory(out, directory, draft);
     if (!length || length + size + 1 >= WIRE_STRING_MAX)

@@ -7,13 +7,10 @@
 #include <sys/socket.h>
 
 #include "broker/caller/message.h"
+#include "common/memory.h"
+#include "common/parcel.h"
 #include "common/polling.h"
 #include "common/scope.h"
-
-union control {
-    char bytes[CMSG_SPACE(2 * sizeof(int))];
-    struct cmsghdr header;
-};
 
 void caller_attach(struct caller *caller, const void *data, size_t size)
 {
@@ -24,19 +21,12 @@ void caller_attach(struct caller *caller, const void *data, size_t size)
 /* The message owns whatever descriptors came, even when this fails. */
 static bool receive_message(int channel, struct iovec buffer, struct message *message)
 {
-    union control control;
-    struct msghdr header = {
-        .msg_iov = &buffer,
-        .msg_iovlen = 1,
-        .msg_control = &control,
-        .msg_controllen = CMSG_LEN(sizeof message->fds),
-    };
+    union parcel parcel;
+    struct msghdr header = {.msg_iov = &buffer, .msg_iovlen = 1};
+    parcel_expect(&header, &parcel, COUNT_OF(message->fds));
     ssize_t size = TEMP_FAILURE_RETRY(recvmsg(channel, &header, MSG_CMSG_CLOEXEC));
     *message = (struct message){.bytes = buffer.iov_base, .size = size > 0 ? (size_t)size : 0};
-    if (size >= 0 && CMSG_FIRSTHDR(&header) && control.header.cmsg_type == SCM_RIGHTS) {
-        message->fd_count = (control.header.cmsg_len - CMSG_LEN(0)) / sizeof(int);
-        memcpy(message->fds, CMSG_DATA(&control.header), message->fd_count * sizeof(int));
-    }
+    message->fd_count = parcel_open(&parcel, message->fds);
     return size > 0 && !(header.msg_flags & (MSG_TRUNC | MSG_CTRUNC));
 }
 
@@ -54,16 +44,9 @@ static bool send_reply(struct caller *caller, struct answer answer)
     if (!wire_pack(values, REPLY_FIELDS, &packet))
         return false;
 
-    union control control = {0};
+    union parcel parcel;
     struct msghdr header = {.msg_iov = packet.parts, .msg_iovlen = packet.part_count};
-    if (fd >= 0) {
-        control.header.cmsg_len = CMSG_LEN(sizeof fd);
-        control.header.cmsg_level = SOL_SOCKET;
-        control.header.cmsg_type = SCM_RIGHTS;
-        memcpy(CMSG_DATA(&control.header), &fd, sizeof fd);
-        header.msg_control = &control;
-        header.msg_controllen = CMSG_SPACE(sizeof fd);
-    }
+    parcel_attach(&header, &parcel, &fd, fd >= 0);
     /* A caller that does not read its replies loses the channel rather than hold this thread. */
     return sendmsg(caller->channel, &header, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0;
 }

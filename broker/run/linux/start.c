@@ -1,3 +1,4 @@
+/* The birth of a confined command. */
 #include "broker/run/start.h"
 
 #include <semaphore.h>
@@ -7,6 +8,7 @@
 
 #include "broker/run/control.h"
 #include "common/linux/abi.h"
+#include "common/parcel.h"
 #include "common/scope.h"
 
 /* Lent to the confined threads and the child, until the canary has reported. */
@@ -26,25 +28,13 @@ struct first_word {
     int error;
 };
 
-union control {
-    char bytes[CMSG_SPACE(sizeof(int))];
-    struct cmsghdr header;
-};
-
 /* Marked, because nobody is listening for traps until this arrives. */
 static void send_listener(int socket, int error, int listener)
 {
     struct first_word word = {getpid(), error};
-    union control control = {.header = {.cmsg_len = CMSG_LEN(sizeof listener),
-                                        .cmsg_level = SOL_SOCKET,
-                                        .cmsg_type = SCM_RIGHTS}};
-    memcpy(CMSG_DATA(&control.header), &listener, sizeof listener);
-    struct msghdr message = {
-        .msg_iov = &(struct iovec){&word, sizeof word},
-        .msg_iovlen = 1,
-        .msg_control = error ? NULL : &control,
-        .msg_controllen = error ? 0 : sizeof control,
-    };
+    union parcel parcel;
+    struct msghdr message = {.msg_iov = &(struct iovec){&word, sizeof word}, .msg_iovlen = 1};
+    parcel_attach(&message, &parcel, &listener, !error);
     if (syscall(SYS_sendmsg, socket, &message, MSG_NOSIGNAL, 0L, 0L, MARK_PROCEED) < 0 || error)
         _exit(STATUS_REFUSED);
     close(listener);
@@ -53,66 +43,14 @@ static void send_listener(int socket, int error, int listener)
 static int receive_listener(struct birth *birth, int *listener)
 {
     struct first_word word = {0, ECHILD};
-    union control control;
-    struct msghdr message = {
-        .msg_iov = &(struct iovec){&word, sizeof word},
-        .msg_iovlen = 1,
-        .msg_control = &control,
-        .msg_controllen = sizeof control,
-    };
+    union parcel parcel;
+    struct msghdr message = {.msg_iov = &(struct iovec){&word, sizeof word}, .msg_iovlen = 1};
+    parcel_expect(&message, &parcel, 1);
     ssize_t size = recvmsg(birth->ends[0], &message, MSG_CMSG_CLOEXEC);
     birth->pid = word.pid;
     if (size <= 0 || word.error)
         return word.error ? word.error : errno;
-    if (!CMSG_FIRSTHDR(&message))
-        return EMFILE;
-    memcpy(listener, CMSG_DATA(&control.header), sizeof *listener);
-    return 0;
-}
-
-static void restore_process(const struct plan *plan)
-{
-    setrlimit(RLIMIT_NOFILE, &plan->descriptor_limit);
-    setrlimit(RLIMIT_CORE, &plan->core_limit);
-    sched_setaffinity(0, sizeof plan->processors, &plan->processors);
-    (void)signal(SIGURG, plan->ignores_urgent ? SIG_IGN : SIG_DFL);
-    (void)signal(SIGCHLD, plan->ignores_children ? SIG_IGN : SIG_DFL);
-    sigprocmask(SIG_SETMASK, &plan->signal_mask, NULL);
-}
-
-static bool is_executable(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
-}
-
-/* execvp tries each directory with an exec, and each of those would be a trap. */
-static bool find_program(const char *name, char path[PATH_MAX])
-{
-    for (const char *search = strchr(name, '/') ? NULL : getenv("PATH"); search;) {
-        int length = (int)strcspn(search, ":");
-        if (snprintf(path, PATH_MAX, "%.*s/%s", length ? length : 1, length ? search : ".", name) <
-                PATH_MAX &&
-            is_executable(path))
-            return true;
-        search = search[length] ? search + length + 1 : NULL;
-    }
-    return false;
-}
-
-static _Noreturn void exec_when_released(const struct plan *plan, int socket)
-{
-    char released;
-    if (read(socket, &released, 1) != 1)
-        _exit(STATUS_REFUSED);
-    restore_process(plan);
-    environ = plan->environment.items;
-    char path[PATH_MAX];
-    char *const *command = plan->options->command;
-    execvp(find_program(command[0], path) ? path : command[0], command);
-    int error = errno;
-    int status = error == ENOENT || error == ENOTDIR ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
-    _exit(write(socket, &error, sizeof error) < 0 ? STATUS_REFUSED : status);
+    return parcel_open(&parcel, listener) ? 0 : EMFILE;
 }
 
 static int confine_child(const struct birth *birth, int *listener)
@@ -138,7 +76,7 @@ static _Noreturn __attribute__((noinline)) void be_child(struct birth *birth)
     struct canary_report report = canary_fly(birth->canary);
     if (write(socket, &report, sizeof report) != sizeof report)
         _exit(STATUS_REFUSED);
-    exec_when_released(plan, socket);
+    start_exec_when_released(plan, socket);
 }
 
 static void *be_first_server(void *argument)
@@ -156,8 +94,8 @@ static void *be_first_server(void *argument)
 }
 
 /* vfork spares a copy of the broker that exec would at once throw away. Until then the child runs
- * only the code in this file and the canary's, allocates nothing, and has every signal blocked.
- * This thread must outlive the command, which would take its exit for the broker's. */
+ * only the code here, in command.c and in the canary, allocates nothing, and has every signal
+ * blocked. This thread must outlive the command, which would take its exit for the broker's. */
 static void *be_parent(void *argument)
 {
     struct birth *birth = argument;
@@ -233,31 +171,4 @@ bool start_confined(const struct plan *plan, int control, struct services *servi
     bool proven = await_canary(&canary, command->reports, outcome);
     net_set_decoy(services->net, NULL);
     return proven;
-}
-
-bool start_unconfined(const struct plan *plan, struct command *command, struct failure *failure)
-{
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
-        return failure_set(failure, "cannot start the command: %s", strerror(errno));
-    AUTO_FD int theirs = ends[1];
-    *command = (struct command){fork(), ends[0]};
-    if (command->pid == 0) {
-        close(command->reports);
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        exec_when_released(plan, theirs);
-    }
-    return command->pid > 0 ||
-           failure_set(failure, "cannot start the command: %s", strerror(errno));
-}
-
-void start_release(const struct command *command)
-{
-    send(command->reports, "", 1, MSG_NOSIGNAL);
-}
-
-int start_exec_error(const struct command *command)
-{
-    int error = 0;
-    return recv(command->reports, &error, sizeof error, MSG_PEEK) == sizeof error ? error : 0;
 }
