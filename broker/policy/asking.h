@@ -23,9 +23,8 @@ bool policy_may_ask(const struct policy *policy, const struct verdict *verdict);
 bool policy_is_shared(const struct policy *policy, const char *directory);
 
 /* An inherited NAME=VALUE as --judge and --notify get it: a search path loses the entries that the
- * run could change. Allocated; NULL if nothing is left. It looks at the file system, so no other
- * thread may be asking the policy. */
-char *policy_variable_outside(struct policy *policy, const char *entry);
+ * run could change. Allocated; NULL if nothing is left. It looks at the file system. */
+char *policy_variable_outside(const struct policy *policy, const char *entry);
 
 /* ---- Approved hosts are kept in a policy of their own, which grows ---- */
 

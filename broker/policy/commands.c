@@ -1,8 +1,10 @@
 /* Command rules: 'PROGRAM [WORD...]', or a class of them. */
-#include "broker/policy/path_insert.h"
+#include "broker/policy/model.h"
 
 #include <string.h>
 
+#include "broker/policy/path_spelling.h"
+#include "broker/policy/symlinks.h"
 #include "common/path.h"
 #include "common/scope.h"
 
@@ -11,14 +13,12 @@ enum {
 };
 
 /* A program given by path stands for the file that it resolves to. */
-static char *spell_program(struct policy *policy, const char *directory, const char *word)
+static char *spell_program(const struct policy *policy, const char *directory, const char *word)
 {
     if (!strchr(word, '/'))
         return memory_copy(word);
-    AUTO_FREE char *path = word[0] == '/'                ? memory_copy(word)
-                           : strncmp(word, "~/", 2) == 0 ? path_join(policy->home, word + 2)
-                                                         : path_join(directory, word);
-    char *real = path_insert(policy, PATH_INERT, "/", path, "", "", NULL);
+    AUTO_FREE char *path = spelling_absolute(word, policy->home, directory);
+    char *real = symlinks_resolve("/", path, NULL);
     return real ? real : scope_take((void *)&path);
 }
 

@@ -134,12 +134,12 @@ static const char *const quiet_in_home[] = {
     ".lesshst", ".wget-hsts",    ".config/go/telemetry",
 };
 
-/* A directory that many rules start from. Most name nothing that is in it, which one listing shows
- * sooner than a look for each. */
+/* A directory that many rules start from. Most name nothing in it that could be or hold a symlink,
+ * which one listing shows sooner than a look for each. */
 struct base {
     const char *path;
     bool listed;
-    struct strings entries;
+    struct strings entries; /* less its regular files */
 };
 
 #define AUTO_BASE __attribute__((cleanup(base_clear)))
@@ -149,7 +149,8 @@ static struct base base_list(const char *path)
     AUTO_DIR DIR *directory = opendir(path);
     struct base base = {.path = path, .listed = directory || errno == ENOENT};
     for (const struct dirent *entry; directory && (errno = 0, entry = readdir(directory));)
-        strings_add(&base.entries, memory_copy(entry->d_name));
+        if (entry->d_type != DT_REG)
+            strings_add(&base.entries, memory_copy(entry->d_name));
     base.listed &= !directory || !errno;
     return base;
 }
@@ -159,7 +160,7 @@ static void base_clear(struct base *base)
     strings_clear(&base->entries);
 }
 
-static bool base_may_have(const struct base *base, const char *name)
+static bool base_may_redirect(const struct base *base, const char *name)
 {
     struct component first;
     path_next(&name, &first);
@@ -189,7 +190,7 @@ static void insert_all(struct policy *policy, enum path_kind kind, const struct 
     for (size_t i = 0; i < count; i++) {
         if (is_opened_sign_in(policy, base, names[i]))
             continue;
-        if (tree_kind_denies(kind) && base_may_have(base, names[i]))
+        if (tree_kind_denies(kind) && base_may_redirect(base, names[i]))
             path_insert_with_links(policy, kind, base->path, names[i], text);
         else
             tree_insert(policy->paths, kind, base->path, names[i], text);
@@ -287,7 +288,7 @@ void defaults_protect_project(struct policy *policy, const char *directory)
 {
     INSERT_ALL(policy, PATH_PROTECTED, &(struct base){.path = directory}, protected_in_project,
                PROTECTED);
-    if (policy->role.name || policy->role.has_agent)
+    if (role_is_secluded(&policy->role))
         agents_protect_project(policy, directory);
 }
 

@@ -79,25 +79,30 @@ static bool parse_number(const char *text, unsigned low, unsigned high, unsigned
     return low <= *number && *number <= high;
 }
 
-/* Cuts a leading scheme, and the slash that ends a pasted URL. */
-static bool take_scheme(char **text, struct host_rule *rule, struct failure *failure)
+uint16_t policy_scheme_port(const char *scheme)
 {
     static const struct {
         const char *name;
         uint16_t port;
-    } schemes[] = {{"https", 443}, {"http", 80},  {"wss", 443}, {"ws", 80},
-                   {"ssh", 22},    {"git", 9418}, {"tcp", 0},   {"udp", 0}};
+    } schemes[] = {{"https", 443}, {"http", 80}, {"wss", 443},
+                   {"ws", 80},     {"ssh", 22},  {"git", 9418}};
+    for (size_t i = 0; i < COUNT_OF(schemes); i++)
+        if (strcasecmp(scheme, schemes[i].name) == 0)
+            return schemes[i].port;
+    return 0;
+}
+
+/* Cuts a leading scheme, and the slash that ends a pasted URL. */
+static bool take_scheme(char **text, struct host_rule *rule, struct failure *failure)
+{
     char *end = strstr(*text, "://");
     if (!end)
         return true;
     *end = '\0';
-    size_t i = 0;
-    while (i < COUNT_OF(schemes) && strcasecmp(*text, schemes[i].name) != 0)
-        i++;
-    if (i == COUNT_OF(schemes))
-        return failure_set(failure, "unknown scheme; write HOST:PORT");
-    rule->port = schemes[i].port;
+    rule->port = policy_scheme_port(*text);
     rule->datagram = strcasecmp(*text, "udp") == 0;
+    if (!rule->port && !rule->datagram && strcasecmp(*text, "tcp") != 0)
+        return failure_set(failure, "unknown scheme; write HOST:PORT");
     *text = end + 3;
 
     char *slash = rule->port ? strchr(*text, '/') : NULL;

@@ -48,7 +48,7 @@ struct command_class {
     const char *uses;
 };
 
-/* --judge or --notify, as it was given. */
+/* --judge, --notify or a key's provider, as it was given. */
 struct outside_command {
     const char *line;
     const char *directory;
@@ -93,6 +93,7 @@ struct policy {
     size_t detour_count;
     struct link_census *censuses;
     struct strings plain_paths; /* seen not to be symlinks */
+    struct strings absent_paths;
     const char *git_config_rule;
 
     struct tree *paths;
@@ -165,7 +166,7 @@ const struct host_rule *host_index_find_name(const struct host_rules *rules, con
 const struct host_rule *host_index_find_address(const struct host_rules *rules,
                                                 struct address address, struct host_test test);
 
-/* decide_paths.c */
+/* decide_paths.c, path_questions.c */
 struct verdict paths_decide_read(const struct policy *policy, const struct question *question);
 struct verdict paths_decide_write(const struct policy *policy, const struct facts *facts,
                                   const struct question *question);
@@ -192,6 +193,7 @@ bool variables_add(struct policy *policy, const struct rule *rule, struct failur
 bool asking_add(struct policy *policy, const struct rule *rule, struct failure *failure);
 /* Once it is known what the run can write. */
 bool asking_seal(struct policy *policy, struct failure *failure);
+struct outside_command outside_keep(struct policy *policy, const struct rule *rule);
 /* Protects the files that the command names, and stores the line to run. */
 bool outside_secure(struct policy *policy, const struct outside_command *command, const char **line,
                     struct failure *failure);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "broker/policy/match.h"
 #include "common/path.h"
 
 enum {
@@ -28,12 +29,11 @@ void policy_observe(struct policy *policy)
 /* Moving the way to a denied path would bring it out under a name that no rule covers. */
 static bool overlooks_write(const struct path_match *match, const struct question *question)
 {
-    bool is_root = match->rule[PATH_ROOT] && match->depth[PATH_ROOT] == match->path_depth;
     return !match->rule[PATH_FIRM] &&
            !(match->rule[PATH_SYSTEM] && !match->rule[PATH_SHARED] && !question->passing) &&
            !(question->change == CHANGE_SYMLINK && match->way) &&
            !(question->change == CHANGE_DIRECTORY && match->fixed_way) &&
-           !(question->change >= CHANGE_REMOVE && is_root);
+           !(question->change >= CHANGE_REMOVE && match_ends_at(match, PATH_ROOT));
 }
 
 static bool is_key_agent(const struct policy *policy, const char *socket)

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "broker/policy/path_spelling.h"
+#include "broker/policy/symlinks.h"
 #include "common/path.h"
 #include "common/scope.h"
 
@@ -37,10 +39,10 @@ static bool is_changeable_as_named(const struct policy *policy, const char *path
 }
 
 /* The path itself, anything beneath it, or a symlink on the way. */
-static bool is_changeable(struct policy *policy, const char *path)
+static bool is_changeable(const struct policy *policy, const char *path)
 {
     AUTO_STRINGS struct strings links = {0};
-    AUTO_FREE char *real = path_insert(policy, PATH_INERT, "/", path, "", "", &links);
+    AUTO_FREE char *real = symlinks_resolve("/", path, &links);
     if (!real || strstr(path, "/../"))
         return true;
     for (size_t i = 0; i < links.count; i++)
@@ -52,7 +54,7 @@ static bool is_changeable(struct policy *policy, const char *path)
            (!match.rule[PATH_DENY_WRITE] && (match.beneath & PATH_BIT(PATH_WRITABLE)));
 }
 
-static void keep_unchangeable(struct policy *policy, const char *list, struct strings *kept)
+static void keep_unchangeable(const struct policy *policy, const char *list, struct strings *kept)
 {
     AUTO_FREE char *copy = memory_copy(list);
     char *rest = copy;
@@ -80,7 +82,7 @@ static bool is_url(const char *value)
     return scheme && strncmp(value + scheme, "://", 3) == 0;
 }
 
-char *policy_variable_outside(struct policy *policy, const char *entry)
+char *policy_variable_outside(const struct policy *policy, const char *entry)
 {
     size_t length = strcspn(entry, "=");
     if (!entry[length] || !names_search_path(entry, length) || is_url(entry + length + 1))
@@ -147,9 +149,7 @@ static void protect_word(const struct scan *scan, const char *word)
         return;
     }
     /* One that is still relative is taken from /. */
-    AUTO_FREE char *path = strncmp(word, "~/", 2) == 0 ? path_join(scan->policy->home, word + 2)
-                           : word[0] == '/'            ? memory_copy(word)
-                                                       : path_join("/", word);
+    AUTO_FREE char *path = spelling_absolute(word, scan->policy->home, "/");
     protect_if_file(scan, path);
 }
 
@@ -253,6 +253,15 @@ static char *scan_line(const struct scan *scan, struct failure *failure)
         scope_replace(&line, memory_format("%s%.*s%s", line, gap, start, spelled));
     }
     return scope_take((void *)&line);
+}
+
+struct outside_command outside_keep(struct policy *policy, const struct rule *rule)
+{
+    return (struct outside_command){
+        .line = policy_keep(policy, memory_copy(rule->value)),
+        .directory = policy_keep(policy, memory_copy(rule->directory)),
+        .source = policy_keep(policy, memory_copy(rule->source)),
+    };
 }
 
 bool outside_secure(struct policy *policy, const struct outside_command *command, const char **line,

@@ -9,12 +9,12 @@
 #include <sys/stat.h>
 
 #include "broker/policy/glob.h"
+#include "broker/policy/symlinks.h"
 #include "common/path.h"
 #include "common/scope.h"
 
 enum {
-    SYMLINKS_MAX = 40,
-    PLAIN_PATHS_MAX = 64,
+    KNOWN_PATHS_MAX = 64,
     FOLLOWED_MAX = 100000, /* symlinks that one pattern leads through */
 };
 
@@ -25,7 +25,8 @@ struct insertion {
     struct strings *links;
     unsigned nesting;
     unsigned followed;
-    bool missing; /* the latest path to be resolved does not exist */
+    const char *pattern; /* these two are about the latest path to be resolved */
+    bool missing;
 };
 
 static char *insert(struct insertion *insertion, const char *base, const char *literal,
@@ -38,82 +39,54 @@ static bool wants_aliases(enum path_kind kind)
            kind == PATH_ALLOW_READ || kind == PATH_NOT_SECRET;
 }
 
-static void leave_directory(struct insertion *insertion, char **real)
+static void leave_directory(void *context, const char *directory)
 {
+    struct insertion *insertion = context;
     /* Swapping the directory before a `..` for a symlink would change where the rule leads. */
     if (tree_kind_denies(insertion->kind))
-        tree_insert(insertion->policy->paths, PATH_ANCHOR, *real, "..", insertion->text);
-    scope_replace(real, path_parent(*real));
+        tree_insert(insertion->policy->paths, PATH_ANCHOR, directory, "..", insertion->text);
     insertion->missing = false;
 }
 
-static void pass_link(const struct insertion *insertion, const char *link, const char *rest,
-                      const char *pattern)
+static void pass_link(const struct insertion *insertion, const char *link, const char *rest)
 {
     if (insertion->links)
         strings_add(insertion->links, memory_copy(link));
     if (!wants_aliases(insertion->kind))
         return;
     AUTO_FREE char *alias = memory_format("%s%s", link, rest);
-    tree_insert(insertion->policy->paths, insertion->kind, alias, pattern, insertion->text);
+    tree_insert(insertion->policy->paths, insertion->kind, alias, insertion->pattern,
+                insertion->text);
 }
 
 /* Rule after rule starts with the same few directories. */
-static bool is_known_plain(const struct policy *policy, const char *path)
+static void remember(struct strings *known, const char *path)
 {
-    for (size_t i = 0; i < policy->plain_paths.count; i++)
-        if (strcmp(policy->plain_paths.items[i], path) == 0)
-            return true;
-    return false;
+    if (known->count < KNOWN_PATHS_MAX)
+        strings_add(known, memory_copy(path));
 }
 
-static char *read_link(struct insertion *insertion, const char *directory, const char *path)
+static char *enter_name(void *context, const char *directory, const char *path, const char *rest)
 {
+    struct insertion *insertion = context;
     struct policy *policy = insertion->policy;
-    char target[PATH_MAX];
-    if (insertion->missing || is_known_plain(policy, path))
+    if (insertion->missing || strings_have(&policy->plain_paths, path))
         return NULL;
-    ssize_t length = readlink(path, target, sizeof target);
-    if (length >= 0)
-        return memory_copy_part(target, (size_t)length);
-    insertion->missing = errno != EINVAL;
-    if (insertion->missing && tree_kind_denies(insertion->kind))
-        policy_note_obstacle(policy, directory, errno);
-    if (!insertion->missing && policy->plain_paths.count < PLAIN_PATHS_MAX)
-        strings_add(&policy->plain_paths, memory_copy(path));
-    return NULL;
-}
-
-/* Like realpath(), but the end of the path need not exist. */
-static char *resolve(struct insertion *insertion, const char *base, const char *literal,
-                     const char *pattern)
-{
-    AUTO_FREE char *real = memory_copy(literal[0] == '/' ? "/" : base);
-    AUTO_FREE char *pending = memory_copy(literal);
-    const char *cursor = pending;
-    struct component name;
-    insertion->missing = false;
-    for (unsigned links = 0; path_next(&cursor, &name);) {
-        if (path_component_is(name, ".."))
-            leave_directory(insertion, &real);
-        if (path_component_is(name, ".") || path_component_is(name, ".."))
-            continue;
-        AUTO_FREE char *last = memory_copy_part(name.text, name.length);
-        AUTO_FREE char *next = path_join(real, last);
-        AUTO_FREE char *target = read_link(insertion, real, next);
-        if (!target) {
-            scope_replace(&real, scope_take((void *)&next));
-            continue;
-        }
-        pass_link(insertion, next, cursor, pattern);
-        if (++links > SYMLINKS_MAX)
-            return NULL;
-        if (target[0] == '/')
-            scope_replace(&real, memory_copy("/"));
-        scope_replace(&pending, memory_format("%s%s", target, cursor));
-        cursor = pending;
+    insertion->missing = strings_have(&policy->absent_paths, path);
+    if (insertion->missing)
+        return NULL;
+    char *target = symlinks_read(path);
+    if (target) {
+        pass_link(insertion, path, rest);
+        return target;
     }
-    return scope_take((void *)&real);
+    int error = errno;
+    insertion->missing = error != EINVAL;
+    if (error == EINVAL || error == ENOENT)
+        remember(error == EINVAL ? &policy->plain_paths : &policy->absent_paths, path);
+    else if (tree_kind_denies(insertion->kind))
+        policy_note_obstacle(policy, directory, error);
+    return NULL;
 }
 
 static DIR *open_directory(struct policy *policy, const char *path)
@@ -224,7 +197,10 @@ static void search_links(struct insertion *insertion, const char *real, const ch
 static char *insert(struct insertion *insertion, const char *base, const char *literal,
                     const char *pattern)
 {
-    char *real = resolve(insertion, base, literal, pattern);
+    insertion->pattern = pattern;
+    insertion->missing = false;
+    char *real =
+        symlinks_walk(base, literal, (struct symlink_walk){insertion, enter_name, leave_directory});
     if (!real)
         return NULL;
     tree_insert(insertion->policy->paths, insertion->kind, real, pattern, insertion->text);

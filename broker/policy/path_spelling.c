@@ -21,12 +21,27 @@ static const char *take_home(const char *own_home, const char **value, struct fa
     size_t length = strcspn(*value, "/");
     AUTO_FREE char *user = memory_copy_part(*value + 1, length - 1);
     *value += length;
+    if (!user[0] && !own_home)
+        failure_set(failure, "there is no home directory");
     if (!user[0])
         return own_home;
     const struct passwd *account = getpwnam(user);
     if (!account)
         failure_set(failure, "there is no user named %s (write ./~%s for a file)", user, user);
     return account ? account->pw_dir : NULL;
+}
+
+char *spelling_with_home(const char *word, const char *home)
+{
+    const char *rest = word;
+    home = take_home(home, &rest, &(struct failure){0});
+    return home ? memory_format("%s%s", home, rest) : memory_copy(word);
+}
+
+char *spelling_absolute(const char *word, const char *home, const char *directory)
+{
+    AUTO_FREE char *path = spelling_with_home(word, home);
+    return path[0] == '/' ? scope_take((void *)&path) : path_join(directory, path);
 }
 
 /* Drops `.` and the `**` that say nothing: a doubled one, or one at the end. */

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "broker/policy/match.h"
 #include "common/path.h"
 #include "common/scope.h"
 
@@ -63,6 +64,7 @@ void policy_free(struct policy *policy)
     forget_censuses(policy);
     strings_clear(&policy->dropped_variables);
     strings_clear(&policy->plain_paths);
+    strings_clear(&policy->absent_paths);
     tree_free(policy->paths);
     strings_clear(&policy->write_roots);
     strings_clear(&policy->growing_roots);
@@ -163,8 +165,7 @@ static void find_strict_reason(struct policy *policy)
     for (size_t i = 0; i < policy->write_roots.count && !policy->strict_reason; i++) {
         struct path_match match;
         tree_match(policy->paths, policy->write_roots.items[i], NULL, &match);
-        if (match.rule[PATH_SHARED] && match.depth[PATH_SHARED] == match.path_depth &&
-            (match.beneath & PATH_BIT(PATH_DENY_READ)))
+        if (match_ends_at(&match, PATH_SHARED) && (match.beneath & PATH_BIT(PATH_DENY_READ)))
             strings_add(&policy->growing_roots, memory_copy(policy->write_roots.items[i]));
     }
     for (size_t i = 0; i < policy->growing_roots.count && !policy->strict_reason; i++) {
@@ -177,12 +178,11 @@ static void find_strict_reason(struct policy *policy)
 
 static void keep_clear_direct_roots(struct policy *policy)
 {
-    struct strings candidates = policy->direct_roots;
+    AUTO_STRINGS struct strings candidates = policy->direct_roots;
     policy->direct_roots = (struct strings){0};
     for (size_t i = 0; i < candidates.count; i++)
         if (paths_are_clear_beneath(policy, candidates.items[i]))
             strings_add(&policy->direct_roots, memory_copy(candidates.items[i]));
-    strings_clear(&candidates);
 }
 
 void policy_seal_hosts(struct policy *policy)

@@ -206,9 +206,10 @@ enum coverage {
 
 enum coverage policy_read_coverage(const struct policy *policy, const char *path, bool directory,
                                    bool device);
-/* Adds the names in `path` that rules mention, for a directory that cannot be listed, or need not
- * be: one in which nothing else is readable. */
+/* Whether nothing in this directory is readable but what policy_names_in() gives. */
 bool policy_reads_only_named(const struct policy *policy, const char *path);
+/* Adds the names in `path` that rules mention, for a directory that cannot or need not be listed.
+ */
 void policy_names_in(const struct policy *policy, const char *path, struct strings *names);
 /* The rule that makes every open go through the broker, or NULL. */
 const char *policy_strict_reason(const struct policy *policy);
@@ -225,6 +226,8 @@ bool policy_is_stray(const char *directory, const char *name);
 
 /* Lower case, ASCII, no trailing dot. False if `text` is no host name. */
 bool policy_canonical_name(const char *text, char name[HOST_NAME_SIZE]);
+/* The port that a URL with this scheme means, or 0. */
+uint16_t policy_scheme_port(const char *scheme);
 bool policy_is_subdomain(const char *name, const char *domain);
 bool policy_is_localhost(const char *name);
 /* localhost, its subdomains, or the host name: these resolve without a query. */

@@ -13,10 +13,7 @@ void providers_add(struct policy *policy, const struct rule *rule)
 {
     struct providers *providers = &policy->providers;
     providers->items = memory_grow(providers->items, providers->count, sizeof *providers->items);
-    providers->items[providers->count++] =
-        (struct provider){.given = {.line = policy_keep(policy, memory_copy(rule->value)),
-                                    .directory = policy_keep(policy, memory_copy(rule->directory)),
-                                    .source = policy_keep(policy, memory_copy(rule->source))}};
+    providers->items[providers->count++] = (struct provider){.given = outside_keep(policy, rule)};
 }
 
 bool providers_seal(struct policy *policy, const char *workspace, struct failure *failure)
@@ -58,7 +55,7 @@ const char *policy_provider_line(const struct policy *policy, const char *comman
     return NULL;
 }
 
-void policy_provider_environment(struct policy *policy, struct strings *environment)
+void policy_provider_environment(const struct policy *policy, struct strings *environment)
 {
     for (char **entry = environ; entry && *entry; entry++) {
         AUTO_FREE char *narrowed = policy_variable_outside(policy, *entry);

@@ -7,7 +7,7 @@
 /* What to run, in /, for the RULE_GUARD_COMMAND with this value and directory; else NULL. */
 const char *policy_provider_line(const struct policy *policy, const char *command,
                                  const char *directory);
-/* Adds the variables to run it with. No other thread may be asking the policy. */
-void policy_provider_environment(struct policy *policy, struct strings *environment);
+/* Adds the variables to run it with. */
+void policy_provider_environment(const struct policy *policy, struct strings *environment);
 
 #endif

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 
 #include "broker/policy/git_config.h"
+#include "broker/policy/path_spelling.h"
 #include "common/path.h"
 #include "common/scope.h"
 
@@ -92,8 +93,7 @@ static void protect_config(struct config_search *search, const char *base, const
 static void protect_named_path(void *context, const char *key, const char *value)
 {
     struct config_search *search = context;
-    AUTO_FREE char *path = strncmp(value, "~/", 2) == 0 ? path_join(search->policy->home, value + 2)
-                                                        : memory_copy(value);
+    AUTO_FREE char *path = spelling_with_home(value, search->policy->home);
     if (!path[0])
         return;
     if (strcmp(key, "core.hookspath") == 0)
@@ -245,6 +245,7 @@ bool policy_is_stray(const char *directory, const char *name)
            ((mode_of(directory, ".") & S_ISVTX) && lstat(path, &status) == 0 &&
             status.st_uid != geteuid());
 }
+
 static char *find_work_tree(const char *start)
 {
     AUTO_FREE char *directory = memory_copy(start);

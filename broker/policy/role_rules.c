@@ -6,6 +6,7 @@
 
 #include "broker/policy/path_insert.h"
 #include "broker/policy/path_spelling.h"
+#include "broker/policy/symlinks.h"
 #include "common/path.h"
 #include "common/scope.h"
 
@@ -43,11 +44,6 @@ static struct tree *owner_paths(struct policy *policy, const char *name)
     return role->owners[role->owner_count++].paths;
 }
 
-static char *resolve(struct policy *policy, const char *base, const char *path)
-{
-    return path_insert(policy, PATH_INERT, base, path, "", "", NULL);
-}
-
 static bool add_owned(struct policy *policy, const struct rule *rule, enum path_kind kind,
                       struct failure *failure)
 {
@@ -56,7 +52,7 @@ static bool add_owned(struct policy *policy, const struct rule *rule, enum path_
         return failure_set(failure, "it names no role");
     if (!spelling_read(rule, policy->home, &path, failure))
         return false;
-    AUTO_FREE char *real = resolve(policy, rule->directory, path.literal);
+    AUTO_FREE char *real = symlinks_resolve(rule->directory, path.literal, NULL);
     if (real)
         tree_insert(owner_paths(policy, rule->reason), kind, real, path.pattern, "");
     return true;
@@ -81,8 +77,7 @@ static bool add_own_private(struct policy *policy, const struct rule *rule, stru
     if (!spelling_read(rule, policy->home, &path, failure))
         return false;
     policy->role.shuns_shared = true;
-    AUTO_FREE char *real =
-        path_insert(policy, PATH_INERT, rule->directory, path.literal, "", "", &links);
+    AUTO_FREE char *real = symlinks_resolve(rule->directory, path.literal, &links);
     if (real && !links.count)
         tree_insert(policy->paths, PATH_AMBIENT, real, path.pattern, "the role's private files");
     return true;
@@ -101,7 +96,7 @@ static bool add_expected(struct policy *policy, const struct rule *rule, struct 
             return false;
     }
     AUTO_STRINGS struct strings links = {0};
-    char *real = path_insert(policy, PATH_INERT, rule->directory, path.literal, "", "", &links);
+    char *real = symlinks_resolve(rule->directory, path.literal, &links);
     if (!real)
         return failure_set(failure, "too many levels of symbolic links");
     strings_add(&policy->role.expected, real);
@@ -159,10 +154,10 @@ void role_rules_seal(struct policy *policy, const struct layout *layout)
     struct role_rules *role = &policy->role;
     if (!role->name && !role->reads_territory)
         return;
-    char *home = resolve(policy, "/", layout->home);
+    char *home = symlinks_resolve("/", layout->home, NULL);
     role->home = policy_keep(policy, home ? home : memory_copy(layout->home));
     role->workspace = policy_keep(policy, memory_copy(layout->workspace));
-    char *shared = resolve(policy, "/", "/tmp");
+    char *shared = symlinks_resolve("/", "/tmp", NULL);
     if (shared)
         strings_add(&role->temporary, shared);
     if (role->reads_territory)
@@ -176,86 +171,4 @@ void role_rules_clear(struct role_rules *role)
     free(role->owners);
     strings_clear(&role->expected);
     strings_clear(&role->temporary);
-}
-
-/* ---- Asking ---- */
-
-const char *policy_role_workspace(const struct policy *policy)
-{
-    return policy->role.workspace;
-}
-
-/* What is private belongs to the roles that say so, whoever's territory lies around it. */
-static char *owners_by(const struct role_rules *role, const char *path, enum path_kind kind)
-{
-    char *names = NULL;
-    for (size_t i = 0; i < role->owner_count; i++) {
-        struct path_match match;
-        tree_match(role->owners[i].paths, path, NULL, &match);
-        if (match.rule[kind] && (kind == PATH_CLOSED || !match.rule[PATH_DENY_WRITE]))
-            scope_replace(&names, memory_format("%s%s%s", names ? names : "", names ? ", " : "",
-                                                role->owners[i].name));
-    }
-    return names;
-}
-
-char *policy_owners(const struct policy *policy, const char *path)
-{
-    char *names = owners_by(&policy->role, path, PATH_CLOSED);
-    return names ? names : owners_by(&policy->role, path, PATH_WRITABLE);
-}
-
-static size_t length_if_within(const char *path, const char *root)
-{
-    return path_within(path, root) ? strlen(root) : 0;
-}
-
-/* A workspace or a home may itself lie in a temporary directory. */
-static bool is_temporary(const struct policy *policy, const char *path)
-{
-    const struct role_rules *role = &policy->role;
-    for (size_t i = 0; i < role->temporary.count; i++) {
-        size_t length = length_if_within(path, role->temporary.items[i]);
-        if (length > length_if_within(path, role->workspace) &&
-            length > length_if_within(path, role->home)) {
-            AUTO_FREE char *owners = policy_owners(policy, path);
-            return !owners;
-        }
-    }
-    return false;
-}
-
-/* Granting such a name would lift its protection, even one that is not in force yet. */
-static bool is_ever_protected(const struct path_match *match)
-{
-    return match->rule[PATH_PROTECTED] || match->rule[PATH_GIT_CODE] ||
-           match->rule[PATH_GIT_POINTER] || match->rule[PATH_TOOL_CONFIG] ||
-           match->rule[PATH_GIT_WAY];
-}
-
-bool policy_may_request(const struct policy *policy, enum op op, const char *path)
-{
-    const struct role_rules *role = &policy->role;
-    if (!role->name || path[0] != '/' || path_within(role->workspace, path) ||
-        path_within(role->home, path))
-        return false;
-    for (size_t i = 0; i < role->expected.count; i++)
-        if (strcmp(role->expected.items[i], path) == 0)
-            return false;
-    struct path_match match;
-    tree_match(policy->paths, path, NULL, &match);
-    if (match.rule[PATH_AGENT] && !path_within(path, role->workspace))
-        return false;
-    /* ~/.ssh/config is no secret, but a grant for its directory would open the store. */
-    return !match.rule[PATH_SYSTEM] && !match.rule[PATH_SECRET] &&
-           !(op == OP_WRITE && is_ever_protected(&match)) && !is_temporary(policy, path);
-}
-
-const char *policy_lifted_by_grant(const struct policy *policy, enum op op, const char *path)
-{
-    struct path_match match;
-    tree_match(policy->paths, path, NULL, &match);
-    if (op == OP_READ)
-        return match.rule[match.rule[PATH_SECRET] ? PATH_SECRET : PATH_DENY_READ];
-    return match.rule[match.rule[PATH_PROTECTED] ? PATH_PROTECTED : PATH_GIT_CODE];
 }

@@ -25,6 +25,12 @@ struct role_rules {
     const char *sign_in; /* the entry of the built-in credential stores that an agent opens */
 };
 
+/* A role's or an agent's own directories lie in postern's state, closed to other runs. */
+static inline bool role_is_secluded(const struct role_rules *role)
+{
+    return role->name || role->has_agent;
+}
+
 /* role_rules.c */
 bool role_rules_add(struct policy *policy, const struct rule *rule, struct failure *failure);
 void role_rules_seal(struct policy *policy, const struct layout *layout);

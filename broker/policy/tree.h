@@ -26,7 +26,6 @@ enum path_kind {
     PATH_NOT_SECRET, /* an exception within one */
     PATH_PROTECTED,  /* would run code outside the sandbox */
     PATH_ANCHOR,     /* no verdict of its own: only the way to it is guarded */
-    PATH_INERT,      /* entered only to learn what it resolves to */
     PATH_ROOT,       /* a directory that the backstop's grant hangs on */
     PATH_PRIVATE,    /* the run's temporary directory or cache */
     PATH_SHARED,     /* everyone's temporary directory */
@@ -51,7 +50,6 @@ enum path_kind {
 
 _Static_assert(PATH_KINDS <= 32, "each kind needs a bit of an unsigned");
 #define PATH_BIT(kind) (1U << (kind))
-_Static_assert(PATH_KINDS <= 32, "a set of kinds is one unsigned");
 
 struct tree;
 

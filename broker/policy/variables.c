@@ -88,12 +88,10 @@ const struct strings *policy_variables(const struct policy *policy)
 bool policy_passes_variable(const struct policy *policy, const char *entry)
 {
     AUTO_FREE char *name = memory_copy_part(entry, strcspn(entry, "="));
-    for (size_t i = 0; i < policy->variables.count; i++)
-        if (strcmp(policy->variables.items[i], name) == 0)
-            return true;
-    for (size_t i = 0; i < policy->dropped_variables.count; i++)
-        if (strcmp(policy->dropped_variables.items[i], name) == 0)
-            return false;
+    if (strings_have(&policy->variables, name))
+        return true;
+    if (strings_have(&policy->dropped_variables, name))
+        return false;
     if (policy->role.name && !is_for_roles(name))
         return false;
     for (char *letter = name; *letter; letter++)

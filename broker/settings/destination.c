@@ -26,19 +26,12 @@ const char *destination_socket(const char *text)
 /* Leaves HOST[:PORT]. An unknown scheme will do if a port follows. */
 static char *take_url(char *text, struct endpoint *endpoint)
 {
-    static const struct {
-        const char *name;
-        uint16_t port;
-    } schemes[] = {{"https", 443}, {"http", 80}, {"wss", 443},
-                   {"ws", 80},     {"ssh", 22},  {"git", 9418}};
     char *end = strstr(text, "://");
     if (!end)
         return text;
     *end = '\0';
     endpoint->datagram = strcasecmp(text, "udp") == 0;
-    for (size_t i = 0; i < COUNT_OF(schemes); i++)
-        if (strcasecmp(text, schemes[i].name) == 0)
-            endpoint->port = schemes[i].port;
+    endpoint->port = policy_scheme_port(text);
     char *authority = end + strlen("://");
     authority[strcspn(authority, "/?#")] = '\0';
     char *user_end = strrchr(authority, '@');
