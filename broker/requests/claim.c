@@ -40,6 +40,9 @@ static bool check_waits(const char *id, struct failure *failure)
 bool claim_take(const char *id, int *lock, struct failure *failure)
 {
     struct failure cause;
-    return (lock_byte(id, lock, &cause) && check_waits(id, &cause)) ||
-           failure_set(failure, "cannot hand off %s: %s", id, cause.message);
+    AUTO_FD int held = -1;
+    if (!lock_byte(id, &held, &cause) || !check_waits(id, &cause))
+        return failure_set(failure, "cannot hand off %s: %s", id, cause.message);
+    *lock = scope_take_fd(&held);
+    return true;
 }

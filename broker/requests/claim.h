@@ -4,8 +4,7 @@
 
 #include "common/failure.h"
 
-/* Claims a waiting request until this process closes `*lock`, which it must even after a failure.
- */
+/* Claims a waiting request until this process closes `*lock`. */
 bool claim_take(const char *id, int *lock, struct failure *failure);
 
 #endif

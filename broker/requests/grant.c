@@ -226,14 +226,6 @@ static bool check_lifts_nothing(const struct work *work, struct failure *failure
     return harmless;
 }
 
-static bool is_among(const struct strings *list, const char *text)
-{
-    for (size_t i = 0; i < list->count; i++)
-        if (strcmp(list->items[i], text) == 0)
-            return true;
-    return false;
-}
-
 /* A directory can hold a territory that none of the request's files is in. */
 static void find_neighbours(const struct work *work)
 {
@@ -245,8 +237,8 @@ static void find_neighbours(const struct work *work)
         for (size_t side = 0; !overlaps[i].closed && side < 2; side++) {
             const char *other = overlaps[i].roles[1 - side]->name;
             if (strcmp(overlaps[i].roles[side]->name, work->entry->role) == 0 &&
-                is_among(&grant->values, overlaps[i].rules[side]->value) &&
-                !is_among(&grant->neighbours, other))
+                strings_have(&grant->values, overlaps[i].rules[side]->value) &&
+                !strings_have(&grant->neighbours, other))
                 strings_add(&grant->neighbours, memory_copy(other));
         }
     }

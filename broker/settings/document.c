@@ -231,7 +231,7 @@ void document_clear(struct document *document)
 
 const struct node *node_member(const struct node *object, const char *name)
 {
-    for (size_t i = 0; i < object->count; i++)
+    for (size_t i = 0; object && i < object->count; i++)
         if (object->children[i].name && strcmp(object->children[i].name, name) == 0)
             return &object->children[i];
     return NULL;
@@ -240,4 +240,9 @@ const struct node *node_member(const struct node *object, const char *name)
 const char *node_text(const struct node *node)
 {
     return json_string_value(node->json);
+}
+
+bool node_asks_for_nothing(const struct node *node)
+{
+    return !node || json_is_false(node->json) || (json_is_array(node->json) && !node->count);
 }

@@ -40,10 +40,12 @@ bool document_fail(const struct document *document, struct position at, const ch
 /* The length of the string, comment, word or punctuation that `text` starts with. */
 size_t document_token_length(const char *text);
 
-/* NULL if there is none. */
+/* NULL if there is none, or if `object` is NULL. */
 const struct node *node_member(const struct node *object, const char *name);
 /* NULL unless the node is a string. */
 const char *node_text(const struct node *node);
+/* Whether the node is NULL, false or an empty list. */
+bool node_asks_for_nothing(const struct node *node);
 
 /* UTF-8 with no byte order mark, from UTF-8 or UTF-16. Allocated; NULL if it is not text. */
 char *encoding_to_utf8(const char *bytes, size_t size);

@@ -1,14 +1,16 @@
+/* Lengths of time, as flags and policy files give them. */
 #ifndef POSTERN_SETTINGS_DURATION_H
 #define POSTERN_SETTINGS_DURATION_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
+struct document;
+struct node;
+
 /* "30s", "1.5m", "1h30m"; a bare number is seconds. */
 bool duration_parse(const char *text, uint64_t *milliseconds);
 /* A policy file's: such a string, or a number of seconds. */
-struct document;
-struct node;
 bool duration_from_node(const struct document *document, const struct node *node, const char *key,
                         uint64_t *milliseconds);
 

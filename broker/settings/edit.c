@@ -90,7 +90,7 @@ bool edit_append(struct buffer *content, const char *name, const char *role, con
     if (!document_parse(&document, content->bytes, content->length))
         return false;
     const struct node *roles = node_member(&document.root, "roles");
-    const struct node *owner = roles ? node_member(roles, role) : NULL;
+    const struct node *owner = node_member(roles, role);
     if (!owner)
         return failure_set(failure, "%s has no role '%s'", name, role);
     AUTO_FREE char *quoted = quote(value);

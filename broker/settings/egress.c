@@ -105,7 +105,7 @@ bool egress_from_document(struct run_options *options, const struct document *do
 {
     struct loader loader = {options, document, directory, {0}};
     const struct node *network = node_member(&document->root, "network");
-    const struct node *breaker = network ? node_member(network, "breaker") : NULL;
+    const struct node *breaker = node_member(network, "breaker");
     return !network ||
            (take_upstream(&loader, network) && (!breaker || take_breaker(&loader, breaker)));
 }

@@ -168,11 +168,6 @@ static bool add_one(struct loader *loader, const struct key *key, const struct n
            add(loader, key, node->at, duration_in_seconds(milliseconds, seconds));
 }
 
-static bool asks_for_nothing(const struct node *node)
-{
-    return json_is_false(node->json) || (json_is_array(node->json) && !node->count);
-}
-
 static bool apply_member(struct loader *loader, const struct key *section, const struct node *node)
 {
     const struct key *key = keys_find(section->path, node->name);
@@ -203,7 +198,7 @@ static bool apply_member(struct loader *loader, const struct key *section, const
     case USE_IRRELEVANT:
         return true;
     default:
-        return asks_for_nothing(node) ||
+        return node_asks_for_nothing(node) ||
                document_fail(loader->document, node->name_at, "%s cannot be enforced: %s",
                              key->path, key->refusal);
     }
@@ -253,7 +248,7 @@ static char *spell_for_git(const char *directory, const char *path)
 static bool add_safe_directories(struct loader *loader)
 {
     const struct node *git = node_member(&loader->document->root, "git");
-    const struct node *list = git ? node_member(git, "safeDirectories") : NULL;
+    const struct node *list = node_member(git, "safeDirectories");
     if (!list || !list->count)
         return true;
     unsigned long count = count_git_settings(loader->options);

@@ -17,12 +17,6 @@ struct loader {
     size_t masked;
 };
 
-/* NULL if either is missing. */
-static const struct node *member(const struct node *object, const char *name)
-{
-    return object ? node_member(object, name) : NULL;
-}
-
 static void add(const struct loader *loader, enum rule_kind kind, struct position at,
                 const char *section, const char *name, const char *value)
 {
@@ -63,8 +57,8 @@ static bool add_provider(struct loader *loader, const struct node *node)
 static bool add_key(struct loader *loader, const struct node *node)
 {
     bool detailed = json_is_object(node->json);
-    const struct node *from = detailed ? member(node, "from") : node;
-    const struct node *mode = detailed ? member(node, "mode") : NULL;
+    const struct node *from = detailed ? node_member(node, "from") : node;
+    const struct node *mode = detailed ? node_member(node, "mode") : NULL;
     if (!from || !node_text(from) || (mode && !node_text(mode)) ||
         (detailed && node->count != (mode ? 2U : 1U)))
         return document_fail(loader->document, node->at,
@@ -82,8 +76,8 @@ static bool add_key(struct loader *loader, const struct node *node)
 static bool refuse(const struct loader *loader, const struct node *object, const char *name,
                    const char *why)
 {
-    const struct node *node = member(object, name);
-    return !node || json_is_false(node->json) || (json_is_array(node->json) && !node->count) ||
+    const struct node *node = node_member(object, name);
+    return node_asks_for_nothing(node) ||
            document_fail(loader->document, node->name_at, "%s.%s cannot be enforced: %s",
                          object->name ? object->name : "credentials", name, why);
 }
@@ -102,16 +96,16 @@ static bool add_masked(struct loader *loader, const struct node *entry, const ch
     if (!refuse(loader, entry, "extract", whole) || !refuse(loader, entry, "decode", whole) ||
         !refuse(loader, entry, "maskClaims", whole))
         return false;
-    const struct node *network = member(&loader->document->root, "network");
-    const struct node *hosts = member(entry, "injectHosts");
+    const struct node *network = node_member(&loader->document->root, "network");
+    const struct node *hosts = node_member(entry, "injectHosts");
     AUTO_BUFFER struct buffer mode = {0};
-    add_hosts(&mode, hosts ? hosts : member(network, "allowedDomains"), "");
+    add_hosts(&mode, hosts ? hosts : node_member(network, "allowedDomains"), "");
     if (!mode.length)
         return document_fail(loader->document, entry->at,
                              "%s: mode \"mask\" needs injectHosts or network.allowedDomains; mode "
                              "\"deny\" withholds a credential",
                              section);
-    add_hosts(&mode, member(member(network, "tlsTerminate"), "excludeDomains"), "!");
+    add_hosts(&mode, node_member(node_member(network, "tlsTerminate"), "excludeDomains"), "!");
     add(loader, RULE_KEY, entry->at, section, name, source);
     add(loader, RULE_KEY_MODE, entry->at, section, name, mode.bytes);
     return true;
@@ -119,14 +113,14 @@ static bool add_masked(struct loader *loader, const struct node *entry, const ch
 
 static bool is_masked(struct loader *loader, const struct node *entry)
 {
-    bool masked = strcmp(node_text(member(entry, "mode")), "mask") == 0;
+    bool masked = strcmp(node_text(node_member(entry, "mode")), "mask") == 0;
     loader->masked += masked;
     return masked;
 }
 
 static bool add_variable(struct loader *loader, const struct node *entry)
 {
-    const char *name = node_text(member(entry, "name"));
+    const char *name = node_text(node_member(entry, "name"));
     if (!is_masked(loader, entry))
         return true;
     if (strcmp(name, "AWS_SECRET_ACCESS_KEY") == 0 || strchr(name, '='))
@@ -141,7 +135,7 @@ static bool add_variable(struct loader *loader, const struct node *entry)
 
 static bool add_file(struct loader *loader, const struct node *entry)
 {
-    const char *path = node_text(member(entry, "path"));
+    const char *path = node_text(node_member(entry, "path"));
     if (!is_masked(loader, entry))
         return true;
     if (strpbrk(path, "*?[") || (path[0] == '~' && path[1] != '/'))
@@ -155,7 +149,7 @@ static bool add_file(struct loader *loader, const struct node *entry)
 static bool check_termination(const struct loader *loader, const struct node *tls)
 {
     if (!loader->masked)
-        return refuse(loader, member(&loader->document->root, "network"), "tlsTerminate",
+        return refuse(loader, node_member(&loader->document->root, "network"), "tlsTerminate",
                       "postern ends TLS only to inject a credential that has mode \"mask\"");
     for (size_t i = 0; tls && i < tls->count; i++)
         if (!(strcmp(tls->children[i].name, "excludeDomains") == 0 &&
@@ -163,15 +157,16 @@ static bool check_termination(const struct loader *loader, const struct node *tl
             !refuse(loader, tls, tls->children[i].name,
                     "each run has an authority of its own, and SSL_CERT_FILE names other roots"))
             return false;
-    return refuse(loader, member(&loader->document->root, "credentials"), "allowPlaintextInject",
-                  "postern never sends a credential in clear text");
+    return refuse(loader, node_member(&loader->document->root, "credentials"),
+                  "allowPlaintextInject", "postern never sends a credential in clear text");
 }
 
 /* Entries that deny are not limited in number as keys are. */
 static bool for_each_credential(struct loader *loader, const char *list_name,
                                 bool (*take)(struct loader *, const struct node *))
 {
-    const struct node *list = member(member(&loader->document->root, "credentials"), list_name);
+    const struct node *list =
+        node_member(node_member(&loader->document->root, "credentials"), list_name);
     for (size_t i = 0; list && i < list->count; i++) {
         if (!take(loader, &list->children[i]))
             return false;
@@ -189,7 +184,7 @@ bool secrets_from_document(struct run_options *options, const struct document *d
     const struct node *root = &document->root;
     return for_each_credential(&loader, "files", add_file) &&
            for_each_credential(&loader, "envVars", add_variable) &&
-           check_termination(&loader, member(member(root, "network"), "tlsTerminate")) &&
-           for_each(&loader, member(root, "keyProviders"), add_provider) &&
-           for_each(&loader, member(root, "keys"), add_key);
+           check_termination(&loader, node_member(node_member(root, "network"), "tlsTerminate")) &&
+           for_each(&loader, node_member(root, "keyProviders"), add_provider) &&
+           for_each(&loader, node_member(root, "keys"), add_key);
 }

@@ -63,10 +63,9 @@ static char *type_advice(const struct node *node, const struct form *form)
     if (form->types & IS_STRING && type & (IS_BOOLEAN | IS_NUMBER))
         return memory_format("; did you mean \"%s\"?", written);
 
-    json_t *unquoted =
+    json_auto_t *unquoted =
         type == IS_STRING ? json_loads(node_text(node), JSON_DECODE_ANY, NULL) : NULL;
     bool fits = unquoted && form->types & 1U << json_typeof(unquoted);
-    json_decref(unquoted);
     return fits ? memory_format("; did you mean %s, without quotes?", node_text(node))
                 : memory_copy("");
 }
