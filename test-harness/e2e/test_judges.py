@@ -112,7 +112,9 @@ class Outside(AskingCase):
                  "grep -E '^(Cap|NoNewPrivs|Seccomp|SigBlk)' /proc/self/status; ls /proc/self/fd")
         self.succeeds_quietly(self.confined("touch", self.outside / "file",
                                             flags=["--judge", f"({facts}) > {report}"]))
-        self.assertEqual(report.read_text(), self.native("sh", "-c", facts).stdout)
+        on_the_same_host = self.postern_argv[:-1]
+        self.assertEqual(report.read_text(),
+                         self.native(*on_the_same_host, "sh", "-c", facts).stdout)
 
     def test_notifier_gets_the_request_as_data_and_may_answer(self):
         target = self.outside / "$(touch ran)'; touch ran; '`touch ran`"

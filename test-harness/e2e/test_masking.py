@@ -200,7 +200,7 @@ class Terminals(MaskingCase):
         self.ends(process, 0)
 
     def start_shell(self):
-        self.env.update(PS1="outer> ", POSTERN=str(self.postern_argv[0]))
+        self.env.update(PS1="outer> ", POSTERN=" ".join(map(str, self.postern_argv)))
         process = self.on_terminal(["bash", "--norc", "--noediting", "-i"])
         self.expect("outer> ")
         return process
