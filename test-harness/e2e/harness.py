@@ -34,7 +34,7 @@ EVERY_HONEST = HONEST + ("dynamic+abi2", "raw+abi4", "dynamic+docker", "raw+dock
 EVERY_VARIANT = ALL_PROBES + ("forged-try", "dynamic+abi2", "forged+abi2", "raw+abi4", "raw+docker")
 LIMITED_HOSTS = ("abi2", "abi4", "docker")
 
-SANITIZER_REPORT = re.compile(r"\w+Sanitizer|: runtime error: ")
+SANITIZER_REPORT = re.compile(r"\w+Sanitizer|: runtime error: |Can't open file: /tmp/e2e-races-")
 SANITIZER_VARIABLES = ("ASAN_OPTIONS", "LSAN_OPTIONS", "TSAN_OPTIONS", "UBSAN_OPTIONS")
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 
@@ -82,6 +82,9 @@ def is_running(pid):
 def children_of(parent):
     pids = (int(name) for name in os.listdir("/proc") if name.isdigit())
     return [pid for pid in pids if process_stat(pid)[1:2] == [b"%d" % parent]]
+
+
+MODIFIED = 5  # where describe_file() puts the time
 
 
 def describe_file(path):
@@ -227,6 +230,10 @@ class Case(unittest.TestCase):
                         GIT_AUTHOR_NAME="Test", GIT_AUTHOR_EMAIL="test@example.org",
                         GIT_COMMITTER_NAME="Test", GIT_COMMITTER_EMAIL="test@example.org")
 
+        self.under_tsan = b"__tsan_init" in (self.build / "postern").read_bytes()
+        if self.under_tsan:
+            self.watch_for_races()
+
         self.probe_kind, _, host = self.variant.partition("+")
         self.forging = self.probe_kind not in HONEST
         program, *options = PROBES[self.probe_kind]
@@ -239,6 +246,21 @@ class Case(unittest.TestCase):
         for name in self.hosts:
             if not name.startswith("abi"):
                 self.imitate_host(name)
+
+    def watch_for_races(self):
+        """A report fails the test wherever stderr leads. It goes to /tmp, since even the broker's
+        confined threads may write there. One that may not says so on stderr, and ends postern."""
+        def assert_none():
+            text = "".join(path.read_text(errors="replace") or f"{path.name} is empty\n"
+                           for path in reports.iterdir())
+            shutil.rmtree(reports)
+            if text:
+                self.fail(f"ThreadSanitizer reported:\n{text}")
+
+        reports = Path(tempfile.mkdtemp(prefix="e2e-races-", dir="/tmp"))
+        self.addCleanup(assert_none)
+        self.env["TSAN_OPTIONS"] = (f"log_path={reports}/report:disable_coredump=0:"
+                                    f"atexit_sleep_ms=0:{self.env.get('TSAN_OPTIONS', '')}")
 
     def helper(self, name):
         return self.build / "test-harness/probes" / name
@@ -267,6 +289,12 @@ class Case(unittest.TestCase):
 
     def snapshot(self):
         return snapshot(self.root, self.bookkeeping)
+
+    def snapshot_with_bookkeeping(self):
+        found = snapshot(self.root)
+        if self.under_tsan:  # its runtime starts by making and removing a file in TMPDIR
+            found[str(self.root / "tmp")][MODIFIED] = None
+        return found
 
     def git(self, *arguments, **options):
         return self.succeeds(self.native("git", *arguments, **options)).stdout

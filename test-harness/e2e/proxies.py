@@ -77,6 +77,9 @@ class Proxy(Conversation):
         self.path, self.log = case.outside / f"{name}.sock", case.outside / f"{name}.jsonl"
         where = ["--socket", self.path, "--listen", "127.0.0.1:0"] if places else []
         argv = [*wrapper, *case.postern_argv, "serve", *where, "--log", self.log, *flags]
+        if case.under_tsan:  # it may make no file
+            options["env"] = {**case.env,
+                              "TSAN_OPTIONS": case.env["TSAN_OPTIONS"] + ":log_path=stderr"}
         super().__init__(case, argv, **options)
         port = re.search(r"[\d\]]:(\d+)", self.says("serving on"))
         self.port = port and int(port[1])

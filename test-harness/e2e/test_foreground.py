@@ -5,7 +5,7 @@ import resource
 import shutil
 from pathlib import Path
 
-from harness import Case, Conversation, needs, snapshot, wait_until
+from harness import Case, Conversation, needs, wait_until
 from networks import NetworkCase
 from servers import GREETING, DatagramServer, StreamServer
 
@@ -33,10 +33,10 @@ class Session(Case):
 
     def launch_is_refused(self, cause, *flags):
         """Also: nothing is left behind, whether or not the run was to be detached."""
-        before = snapshot(self.root)
+        before = self.snapshot_with_bookkeeping()
         for mode in ([], ["--detach"]):
             self.assert_one_line_refusal(self.shell("echo > started", *mode, *flags), cause)
-        self.assertEqual(snapshot(self.root), before)
+        self.assertEqual(self.snapshot_with_bookkeeping(), before)
 
 
 class Mirroring(Session):

@@ -7,7 +7,7 @@ import stat
 import subprocess
 from pathlib import Path
 
-from harness import Case, changed_paths, snapshot
+from harness import Case, changed_paths
 
 SAMPLES = Path(__file__).parent / "samples"
 SYSTEM_PYTHON = "/usr/bin/python3"
@@ -39,11 +39,11 @@ class PolicyCase(Case):
 
     def asks_for_trust(self, cause, **options):
         """Returns what was shown."""
-        before = snapshot(self.root)
+        before = self.snapshot_with_bookkeeping()
         result = self.shell("echo started", **options)
         self.assertEqual((result.status, result.stdout), (125, ""), result.stderr)
         self.assertRegex(result.stderr.splitlines()[-1], f"^postern: .*{cause}.*postern trust$")
-        self.assertEqual(changed_paths(before, snapshot(self.root)), [])
+        self.assertEqual(changed_paths(before, self.snapshot_with_bookkeeping()), [])
         return result.stderr
 
 
