@@ -5,17 +5,21 @@ running. A test may therefore block on a read, or enter a namespace, without fur
 """
 
 import collections
+import fcntl
 import json
 import os
 import re
 import shutil
 import stat
+import struct
 import subprocess
 import tempfile
+import termios
 import time
 import unittest
 from pathlib import Path
 
+SAMPLES = Path(__file__).resolve().parent / "samples"
 NOBODY = 65534
 PATIENCE = 20  # seconds before a wait counts as a hang
 
@@ -75,6 +79,11 @@ def process_stat(pid):
         return []
 
 
+def status_of(pid):
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
+
+
 def is_running(pid):
     return process_stat(pid)[:1] not in ([], [b"Z"], [b"X"])
 
@@ -114,8 +123,20 @@ def changed_paths(before, after):
     return sorted(path for path in {*before, *after} if before.get(path) != after.get(path))
 
 
+def remove_tree(top):
+    for parent, directories, _ in os.walk(top):
+        for path in (os.path.join(parent, name) for name in directories):
+            if not os.path.islink(path):
+                os.chmod(path, 0o700)
+    shutil.rmtree(top)
+
+
 def json_lines(text):
     return [json.loads(line) for line in text.splitlines()]
+
+
+def having(events, **wanted):
+    return [event for event in events if wanted.items() <= event.items()]
 
 
 def call(name, *arguments):
@@ -143,6 +164,11 @@ class Conversation:
 
     def stderr(self):
         return os.pread(self.errors.fileno(), 1 << 20, 0).decode(errors="replace")
+
+    def stdout_is_full(self):
+        """Over half full, which is all that a writer of large pieces may reach."""
+        queued, = struct.unpack("i", fcntl.ioctl(self.process.stdout, termios.FIONREAD, bytes(4)))
+        return queued > 32768
 
     def say(self, line):
         try:
@@ -271,6 +297,10 @@ class Case(unittest.TestCase):
     def imitate_host(self, kind):
         self.postern_argv = [self.helper("limited-host"), kind, self.build / "postern"]
 
+    def let_postern_start_in_a_run(self):
+        """If it was built with AddressSanitizer."""
+        self.env["ASAN_OPTIONS"] = "verify_asan_link_order=0:detect_leaks=0"
+
     # Files
 
     def put(self, path, text="original\n", mode=0o644):
@@ -333,10 +363,14 @@ class Case(unittest.TestCase):
     def native_probe(self, **options):
         return Probe(self, self.probe_argv, **options)
 
+    def variables(self, *flags, **options):
+        """The environment that a confined command finds."""
+        text = self.succeeds_quietly(self.confined("env", "-0", flags=flags, **options)).stdout
+        return dict(entry.split("=", 1) for entry in text.split("\0") if entry)
+
     def events(self, **wanted):
         """The last run's events that have these fields."""
-        events = json_lines(self.succeeds(self.postern("log", "--json")).stdout)
-        return [event for event in events if wanted.items() <= event.items()]
+        return having(json_lines(self.succeeds(self.postern("log", "--json")).stdout), **wanted)
 
     # Assertions
 

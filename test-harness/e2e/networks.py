@@ -9,7 +9,7 @@ import struct
 from pathlib import Path
 
 from harness import Case, wait_until
-from servers import GREETING, NameServer, ipv6_loopback_works
+from servers import GREETING, NameServer, StreamServer, ipv6_loopback_works
 
 CLONE_NEWNS, CLONE_NEWUSER, CLONE_NEWNET = 0x20000, 0x10000000, 0x40000000
 MS_BIND, MS_REC, MS_PRIVATE = 0x1000, 0x4000, 0x40000
@@ -148,6 +148,12 @@ class PrivateNetworkCase(NetworkCase):
             checked("mount", bytes(source), f"/etc/{name}".encode(), None, MS_BIND, None)
         if os.path.isdir("/var/run/nscd"):  # it would answer from the real network
             checked("mount", bytes(self.outside), b"/var/run/nscd", None, MS_BIND, None)
+
+    def far_server(self, address=FAR, port=443, name=None):
+        if name:
+            self.dns.records.setdefault(name, []).append(address)
+        with self.far():
+            return StreamServer(address, port)
 
     @contextlib.contextmanager
     def far(self):

@@ -9,10 +9,11 @@ import select
 import signal
 import socket
 import socketserver
+import ssl
 import struct
 from pathlib import Path
 
-from harness import PATIENCE, Conversation, json_lines, wait_until
+from harness import PATIENCE, Conversation, having, json_lines, wait_until
 from servers import in_background
 
 
@@ -60,14 +61,19 @@ def socks_request(host, port, command=1):
     return bytes([5, 1, 0, 5, command, 0]) + where + struct.pack("!H", port)
 
 
+def client_hello(name):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = False
+    outgoing = ssl.MemoryBIO()
+    try:
+        context.wrap_bio(ssl.MemoryBIO(), outgoing, server_hostname=name).do_handshake()
+    except ssl.SSLWantReadError:
+        return outgoing.read()
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as placeholder:
         return placeholder.getsockname()[1]
-
-
-def status_of(pid):
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
 
 
 class Proxy(Conversation):
@@ -94,7 +100,7 @@ class Proxy(Conversation):
         return lines()[-1] if len(lines()) >= times else self.fail_ended()
 
     def events(self, **wanted):
-        return [line for line in json_lines(self.log.read_text()) if wanted.items() <= line.items()]
+        return having(json_lines(self.log.read_text()), **wanted)
 
     def decisions(self):
         return [(event["target"], event["verdict"]) for event in self.events(op="connect")]

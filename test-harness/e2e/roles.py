@@ -28,7 +28,3 @@ class RoleCase(Case):
 
     def requests(self, *flags):
         return json_lines(self.succeeds_quietly(self.postern("requests", "--json", *flags)).stdout)
-
-    def variables(self, *flags, **options):
-        text = self.succeeds_quietly(self.confined("env", "-0", flags=flags, **options)).stdout
-        return dict(entry.split("=", 1) for entry in text.split("\0") if entry)

@@ -99,14 +99,6 @@ def end_descendants():
                     os.waitpid(pid, 0)
 
 
-def remove_tree(top):
-    for parent, directories, _ in os.walk(top):
-        for path in (os.path.join(parent, name) for name in directories):
-            if not os.path.islink(path):
-                os.chmod(path, 0o700)
-    shutil.rmtree(top)
-
-
 def run_case(case, slowdown):
     limit = case.timeout * slowdown
 
@@ -136,7 +128,7 @@ def work(job, arguments, root, report):
         job.case.hosts = tuple(arguments.host)
         verdict = run_case(job.case, arguments.slowdown)
         end_descendants()
-        remove_tree(root)
+        harness.remove_tree(root)
         report.write_text(json.dumps(verdict))
     except Exception:
         report.write_text(json.dumps(["failed", traceback.format_exc()]))
@@ -256,7 +248,7 @@ def main():
             totals += run_as_nobody(arguments, scratch)
     finally:
         end_descendants()
-        remove_tree(scratch)
+        harness.remove_tree(scratch)
     skipped = f", {totals['skipped']} skipped" if totals["skipped"] else ""
     print(f"{totals['passed']} passed, {totals['failed']} failed{skipped}")
     return 1 if totals["failed"] else 0

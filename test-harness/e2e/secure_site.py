@@ -14,6 +14,19 @@ NAMES = ("api.test", "other.test", "a.sub.test")
 Request = collections.namedtuple("Request", "path headers body connection")
 
 
+def server_context(case, names, certificate):
+    """Makes a self-signed certificate for these names, at that path."""
+    key = case.outside / "site.key"
+    alternatives = ",".join(f"DNS:{name}" for name in names)
+    case.succeeds(case.native(
+        "openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+        "-nodes", "-subj", "/CN=site", "-addext", f"subjectAltName={alternatives},IP:127.0.0.1",
+        "-keyout", key, "-out", certificate))
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    return context
+
+
 class Handler(http.server.BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -44,14 +57,7 @@ class SecureSite:
     def __init__(self, case, names=NAMES, secure=True, address=("127.0.0.1", 0)):
         self.requests = []
         self.certificate = case.outside / f"{names[0]}.pem"
-        key = case.outside / "site.key"
-        alternatives = ",".join(f"DNS:{name}" for name in names)
-        case.succeeds(case.native(
-            "openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
-            "-nodes", "-subj", "/CN=site", "-addext", f"subjectAltName={alternatives},IP:127.0.0.1",
-            "-keyout", key, "-out", self.certificate))
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(self.certificate, key)
+        context = server_context(case, names, self.certificate)
 
         class Server(socketserver.ThreadingTCPServer):
             daemon_threads = True

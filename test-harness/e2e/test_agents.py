@@ -1,9 +1,8 @@
 """--agent: one agent's home is opened, without what it obeys, and the others' sign-ins closed."""
 
 import shutil
-from pathlib import Path
 
-from harness import variants
+from harness import Conversation, variants
 from roles import API, WEB, RoleCase
 
 CLAUDE = ("--agent", "claude")
@@ -115,9 +114,9 @@ class Homes(AgentCase):
 
     def test_the_copy_is_closed_to_other_runs_and_obeys_rules(self):
         script = 'echo "$CLAUDE_CONFIG_DIR/.claude.json"; read _'
-        run = self.start(self.run_argv(["sh", "-c", script], CLAUDE), stdin=-1, stdout=-1)
-        self.hides([Path(run.stdout.readline().strip())], *CODEX)
-        run.communicate("\n")
+        run = Conversation(self, self.run_argv(["sh", "-c", script], CLAUDE))
+        self.hides([run.hear()], *CODEX)
+        run.finish()
         self.succeeds_quietly(self.shell('test ! -e "$CLAUDE_CONFIG_DIR/.claude.json"', *CLAUDE,
                                          "--deny-read", "~/.claude.json"))
 

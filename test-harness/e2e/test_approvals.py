@@ -260,14 +260,9 @@ class Relayed(AskingCase):
 
 @variants(*BOTH_DOORS)
 class Names(AskingCase, PrivateNetworkCase):
-    def serve(self, name, address):
-        self.dns.records[name] = [address]
-        with self.far():
-            return StreamServer(address, 443)
-
     def test_lookup_and_connect_are_one_question(self):
-        server = self.serve("api.test", FAR)
-        self.serve("other.test", FAR_OTHER)
+        server = self.far_server(FAR, name="api.test")
+        self.far_server(FAR_OTHER, name="other.test")
         with self.probe("--ask") as probe:
             probe.begin("dial", "api.test", 443)
             request = self.await_request()
@@ -283,8 +278,8 @@ class Names(AskingCase, PrivateNetworkCase):
 
     def test_approval_does_not_lift_the_address_guard(self):
         servers = {"local.test": StreamServer(port=443),
-                   "link.test": self.serve("link.test", FAR_LINK_LOCAL),
-                   "denied.test": self.serve("denied.test", FAR)}
+                   "link.test": self.far_server(FAR_LINK_LOCAL, name="link.test"),
+                   "denied.test": self.far_server(FAR, name="denied.test")}
         self.dns.records["local.test"] = ["127.0.0.1"]
         with self.probe(*self.recording_judge(0), "--deny-host", FAR) as probe:
             probe.fails("EACCES", "connect", servers["link.test"].endpoint)
@@ -298,7 +293,7 @@ class Names(AskingCase, PrivateNetworkCase):
 
     @variants("static")
     def test_own_resolver_waits_longer_than_it_would(self):
-        server = self.serve("api.test", FAR)
+        server = self.far_server(FAR, name="api.test")
         with self.probe("--ask") as probe:
             provisional = probe.does("lookup", "api.test").replace(":0", ":443")
             self.assertEqual((provisional, self.dns.asked), ("241.0.0.1:443", set()))

@@ -107,8 +107,7 @@ class Upstreams(EdgeCase):
 class Addresses(EdgeCase):
     def test_a_socket_cannot_borrow_another_machines_address(self):
         """The broker would answer it there, from ::1, which that machine counts as an error."""
-        with self.far():
-            server = StreamServer(FAR6, 443)
+        server = self.far_server(FAR6)
         outcomes = [self.confined("python3", "-Ic", CONNECT_FROM, source, FAR6,
                                   flags=("-n", server.endpoint, "--breaker")).stdout
                     for source in (HERE6, FAR6_OTHER)]

@@ -10,30 +10,26 @@ SECRET_NAMES = ("DEPLOY_TOKEN", "MY_SECRET_THING", "DB_PASSWORD", "SERVICE_API_K
 
 
 class Environment(Case):
-    def environment(self, *flags, **options):
-        text = self.succeeds_quietly(self.confined("env", "-0", flags=flags, **options)).stdout
-        return dict(entry.split("=", 1) for entry in text.split("\0")[:-1])
-
     def test_secret_looking_variables_are_dropped_and_the_rest_pass(self):
         plain = {"EDITOR": "ed", "TOKENIZERS_PARALLELISM": "1", "ODD": "a=b\n c", "EMPTY": ""}
         self.env.update(dict.fromkeys(SECRET_NAMES, SECRET), **plain)
-        seen = self.environment()
+        seen = self.variables()
         self.assertNotIn(SECRET, seen.values())
         self.assertEqual({name: seen.get(name) for name in plain}, plain)
         self.assertEqual((seen["HOME"], seen["PATH"]), (self.env["HOME"], self.env["PATH"]))
 
     def test_env_flag(self):
         self.env.update(dict.fromkeys(SECRET_NAMES, SECRET), EDITOR="ed")
-        seen = self.environment("-e", "DEPLOY_TOKEN", "--env", "EDITOR=a=b", "-e", "NEW_TOKEN=",
-                                "-e", "UNSET")
+        seen = self.variables("-e", "DEPLOY_TOKEN", "--env", "EDITOR=a=b", "-e", "NEW_TOKEN=",
+                              "-e", "UNSET")
         names = ("DEPLOY_TOKEN", "EDITOR", "NEW_TOKEN", "UNSET", "DB_PASSWORD")
         self.assertEqual([seen.get(name) for name in names], [SECRET, "a=b", "", None, None])
 
     def test_no_proxy_variables(self):
-        self.assertEqual([name for name in self.environment() if "proxy" in name.lower()], [])
+        self.assertEqual([name for name in self.variables() if "proxy" in name.lower()], [])
 
     def test_run_id(self):
-        first, second = (self.environment()["POSTERN_RUN"] for _ in range(2))
+        first, second = (self.variables()["POSTERN_RUN"] for _ in range(2))
         self.assertNotEqual(first, second)
         self.assertEqual({event["run"] for event in self.events()}, {second})
 
@@ -41,8 +37,8 @@ class Environment(Case):
         self.succeeds_quietly(self.shell('echo kept > "$XDG_CACHE_HOME/file" && '
                                          'mkdir -p "$npm_config_cache/made"'))
         self.assertEqual(self.shell('cat "$XDG_CACHE_HOME/file"').stdout, "kept\n")
-        cache = self.environment()["XDG_CACHE_HOME"]
-        self.assertNotEqual(self.environment(cwd=self.outside)["XDG_CACHE_HOME"], cache)
+        cache = self.variables()["XDG_CACHE_HOME"]
+        self.assertNotEqual(self.variables(cwd=self.outside)["XDG_CACHE_HOME"], cache)
         self.refuses([("append", f"{cache}/file")], visible=False, cwd=self.outside)
         self.assertEqual(os.listdir(self.work), [])
 
@@ -50,7 +46,7 @@ class Environment(Case):
         self.refuses([("create", self.home / ".cache/file")], visible=False)
 
     def test_own_caches(self):
-        plain, own = self.environment(), self.environment("--own-caches")
+        plain, own = self.variables(), self.variables("--own-caches")
         for name in ("CARGO_HOME", "GOMODCACHE", "GRADLE_USER_HOME"):
             self.assertNotIn(name, plain)
             self.succeeds_quietly(self.shell(f'mkdir -p "${name}/made"', "--own-caches"))

@@ -168,7 +168,8 @@ class Crowds(FaultCase):
         line = 'for n in $(seq 400); do cat "$0"; done | "$@" > /dev/null & exec "$@"'
         self.probe_argv = ["sh", "-c", line, flood, *self.probe_argv]
         with self.probe("-q") as probe:
-            broker = self.broker_of(probe) if probe.does("mkdir", "d") is not None else None
+            probe.does("mkdir", "d")
+            broker = self.broker_of(probe)
             wait_until(lambda: int(process_stat(broker)[12]) > 10, "the flood is under way")
             for number in range(100):
                 probe.does("create", f"d/{number}")

@@ -5,7 +5,7 @@ import resource
 import shutil
 from pathlib import Path
 
-from harness import Case, Conversation, needs, wait_until
+from harness import SAMPLES, Case, Conversation, needs, wait_until
 from networks import NetworkCase
 from servers import GREETING, DatagramServer, StreamServer
 
@@ -106,7 +106,7 @@ class Mirroring(Session):
     def test_no_run_can_publish(self):
         self.publish(self.enabled())
         before = self.stored.read_bytes()
-        self.env["ASAN_OPTIONS"] = "verify_asan_link_order=0:detect_leaks=0"
+        self.let_postern_start_in_a_run()
         for action in ("publish", "on", "off", "clear"):
             result = self.confined(*self.postern_argv, "foreground", action, flags=["-q"],
                                    input='{"state": "disabled"}')
@@ -246,7 +246,7 @@ class Publishing(Session):
 
     def test_sample_of_version_1(self):
         self.stored.parent.mkdir(parents=True)
-        shutil.copy(HERE / "samples/snapshot-1.json", self.stored)
+        shutil.copy(SAMPLES / "snapshot-1.json", self.stored)
         expected = {"state": "enabled", "writableRoot": "/src/app", "denyWrite": ["/src/app/.env"],
                     "networkPolicy": "blocked", "reason": "a sample"}
         status = self.status()

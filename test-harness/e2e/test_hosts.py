@@ -27,12 +27,6 @@ int main(int argc, char **argv)
 
 
 class HostCase(PrivateNetworkCase):
-    def serve(self, address, port=443, name=None):
-        if name:
-            self.dns.records.setdefault(name, []).append(address)
-        with self.far():
-            return StreamServer(address, port)
-
     def cannot_resolve(self, names, *flags):
         """The names resolve unconfined. Confined they do not, and no query leaves."""
         self.dns.records.update({name: [FAR] for name in names})
@@ -62,40 +56,40 @@ class HostCase(PrivateNetworkCase):
 class Addresses(HostCase):
     @variants(*EVERY_VARIANT)
     def test_no_network_by_default(self):
-        for server in (self.serve(FAR), self.serve(FAR6), StreamServer(HERE)):
+        for server in (self.far_server(FAR), self.far_server(FAR6), StreamServer(HERE)):
             self.cannot_reach(server, [("connect", server.endpoint)])
 
     @variants(*EVERY_HONEST)
     def test_allowed_address_and_port_only(self):
         for address, other in ((FAR, FAR_OTHER), (FAR6, FAR6_OTHER)):
-            allowed = self.serve(address)
+            allowed = self.far_server(address)
             self.reaches(allowed, ("connect", allowed.endpoint), "-n", allowed.endpoint)
-            for server in (self.serve(address, 80), self.serve(other)):
+            for server in (self.far_server(address, 80), self.far_server(other)):
                 self.cannot_reach(server, [("connect", server.endpoint)], "-n", allowed.endpoint)
 
     def test_blocks(self):
         for block, inside, outside in (("203.0.113.0/25", FAR, FAR_OTHER),
                                        ("[2001:db8::]/120", FAR6, FAR6_OTHER)):
-            inside, outside = self.serve(inside), self.serve(outside)
+            inside, outside = self.far_server(inside), self.far_server(outside)
             self.reaches(inside, ("connect", inside.endpoint), "-n", block)
             self.cannot_reach(outside, [("connect", outside.endpoint)], "-n", block)
 
     def test_star(self):
-        for server in (self.serve(FAR), self.serve(FAR6), self.serve(FAR_PRIVATE)):
+        for server in (self.far_server(FAR), self.far_server(FAR6), self.far_server(FAR_PRIVATE)):
             self.reaches(server, ("connect", server.endpoint), "-n", "*")
 
     @variants(*ALL_PROBES)
     def test_star_leaves_out_loopback_and_link_local(self):
-        for server in (StreamServer(), StreamServer("::1"), self.serve(FAR_LINK_LOCAL)):
+        for server in (StreamServer(), StreamServer("::1"), self.far_server(FAR_LINK_LOCAL)):
             self.cannot_reach(server, [("connect", server.endpoint)], "-n", "*")
 
     def test_star_with_a_port(self):
-        allowed, other = self.serve(FAR), self.serve(FAR, 80)
+        allowed, other = self.far_server(FAR), self.far_server(FAR, 80)
         self.reaches(allowed, ("connect", allowed.endpoint), "-n", "*:443")
         self.cannot_reach(other, [("connect", other.endpoint)], "-n", "*:443")
 
     def test_denied_address_in_either_spelling(self):
-        server = self.serve(FAR)
+        server = self.far_server(FAR)
         acts = [("connect", server.endpoint), ("connect", f"[::ffff:{FAR}]:443")]
         self.cannot_reach(server, acts, "-n", "*", "--deny-host", FAR)
 
@@ -116,7 +110,7 @@ class Addresses(HostCase):
             self.assertEqual(server.next_message(), GREETING)
 
     def test_name_server_is_closed_to_streams(self):
-        server = self.serve(RESOLVER, 53)
+        server = self.far_server(RESOLVER, 53)
         with self.probe("-n", "api.test") as probe:
             probe.attempt("connect", server.endpoint)
         self.assertEqual(server.arrivals(), 0)
@@ -130,11 +124,12 @@ class Names(HostCase):
     @variants(*EVERY_HONEST)
     def test_allowed_name(self):
         for name, address in (("four.test", FAR), ("six.test", FAR6)):
-            self.reaches(self.serve(address, name=name), ("dial", name, 443), "-n", f"{name}:443")
+            server = self.far_server(address, name=name)
+            self.reaches(server, ("dial", name, 443), "-n", f"{name}:443")
         self.assertEqual(self.dns.asked, {"four.test", "six.test"})
 
     def test_allowed_name_on_another_port(self):
-        server = self.serve(FAR, 80, "api.test")
+        server = self.far_server(FAR, 80, "api.test")
         self.cannot_reach(server, [("dial", "api.test", 80)], "-n", "api.test:443")
         self.reaches(server, ("dial", "api.test", 80), "-n", "api.test")
 
@@ -148,7 +143,7 @@ class Names(HostCase):
                             "-n", "api.test")
 
     def test_wildcard(self):
-        server = self.serve(FAR)
+        server = self.far_server(FAR)
         for name in ("a.example.org", "a.b.example.org"):
             self.dns.records[name] = [FAR]
             self.reaches(server, ("dial", name, 443), "-n", "*.example.org")
@@ -160,11 +155,11 @@ class Names(HostCase):
                             "-n", "bad.example.org", "--deny-host", "bad.example.org")
 
     def test_denied_address_beats_an_allowed_name(self):
-        self.name_leads_nowhere(self.serve(FAR, name="api.test"), "api.test",
+        self.name_leads_nowhere(self.far_server(FAR, name="api.test"), "api.test",
                                 "-n", "api.test", "--deny-host", FAR)
 
     def test_spellings(self):
-        server = self.serve(FAR, name="api.test")
+        server = self.far_server(FAR, name="api.test")
         self.dns.records["xn--bcher-kva.test"] = [FAR]
         for rule, name in (("API.Test", "api.test"), ("api.test.", "api.test"),
                            ("api.test", "API.TEST."), ("https://api.test/", "api.test"),
@@ -173,11 +168,11 @@ class Names(HostCase):
                 self.reaches(server, ("dial", name, 443), "-n", rule)
 
     def test_pasted_url_means_its_port(self):
-        self.cannot_reach(self.serve(FAR, 80, "api.test"), [("dial", "api.test", 80)],
+        self.cannot_reach(self.far_server(FAR, 80, "api.test"), [("dial", "api.test", 80)],
                           "-n", "https://api.test/")
 
     def test_address_needs_a_lookup_first(self):
-        server = self.serve(FAR, name="api.test")
+        server = self.far_server(FAR, name="api.test")
         with self.probe("-n", "api.test") as probe:
             probe.fails("EACCES", "connect", server.endpoint)
             self.assertEqual(server.arrivals(), 0)
@@ -186,7 +181,8 @@ class Names(HostCase):
         self.assertEqual(server.next_message(), GREETING)
 
     def test_star_with_a_denied_name_needs_a_lookup(self):
-        good, bad = self.serve(FAR, name="good.test"), self.serve(FAR_OTHER, name="bad.test")
+        good = self.far_server(FAR, name="good.test")
+        bad = self.far_server(FAR_OTHER, name="bad.test")
         flags = ("-n", "*", "--deny-host", "bad.test")
         self.reaches(good, ("dial", "good.test", 443), *flags)
         self.cannot_reach(bad, [("connect", bad.endpoint)], *flags)
@@ -199,12 +195,12 @@ class Names(HostCase):
                 self.name_leads_nowhere(StreamServer(listener), "api.test", "-n", "api.test")
 
     def test_name_leads_to_link_local_only_with_an_address_rule(self):
-        server = self.serve(FAR_LINK_LOCAL, name="api.test")
+        server = self.far_server(FAR_LINK_LOCAL, name="api.test")
         self.name_leads_nowhere(server, "api.test", "-n", "api.test")
         self.reaches(server, ("dial", "api.test", 443), "-n", "api.test", "-n", FAR_LINK_LOCAL)
 
     def test_only_an_exact_name_leads_to_a_private_address(self):
-        server = self.serve(FAR_PRIVATE, name="db.example.org")
+        server = self.far_server(FAR_PRIVATE, name="db.example.org")
         self.name_leads_nowhere(server, "db.example.org", "-n", "*.example.org")
         self.reaches(server, ("dial", "db.example.org", 443), "-n", "db.example.org")
 
@@ -226,7 +222,7 @@ class Names(HostCase):
         self.assertEqual(self.dns.asked, set())
 
     def test_add_host_allows_nothing(self):
-        self.cannot_reach(self.serve(FAR, name="api.test"), [("dial", "api.test", 443)],
+        self.cannot_reach(self.far_server(FAR, name="api.test"), [("dial", "api.test", 443)],
                           "--add-host", f"api.test:{FAR}")
 
     def test_add_host_yields_to_a_denial(self):
@@ -235,7 +231,7 @@ class Names(HostCase):
 
     @variants("dynamic", "static")
     def test_lookups_are_recorded(self):
-        server = self.serve(FAR, name="api.test")
+        server = self.far_server(FAR, name="api.test")
         with self.probe("-n", "api.test") as probe:
             probe.does("dial", "api.test", server.port)
             probe.fails("EAI_NONAME", "lookup", "other.test")

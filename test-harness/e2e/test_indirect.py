@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness import HONEST, Case, call, needs, variants
 from networks import FAR, FAR6, PrivateNetworkCase
-from servers import DatagramServer, StreamServer
+from servers import DatagramServer
 
 # One socket borrows the victim's address and writes to another, which then "answers" the victim.
 BORROW_ADDRESS = """
@@ -111,8 +111,7 @@ class Network(PrivateNetworkCase):
     def test_allowed_short_name_is_searched_for(self):
         self.search_under("corp.test")
         self.dns.records["db.corp.test"] = [FAR]
-        with self.far():
-            server = StreamServer(FAR, 5432)
+        server = self.far_server(FAR, 5432)
         self.reaches(server, ("dial", "db", 5432), "-n", "db")
 
     def test_listener_wider_than_its_rule_is_explained(self):

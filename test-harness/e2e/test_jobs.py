@@ -6,11 +6,10 @@ import os
 import resource
 import shutil
 import signal
-from pathlib import Path
 
-from harness import Case, Conversation, is_running, json_lines, process_stat, snapshot, wait_until
+from harness import (SAMPLES, Case, Conversation, is_running, json_lines, process_stat, snapshot,
+                     wait_until)
 
-SAMPLES = Path(__file__).resolve().parent / "samples"
 SAMPLE_RUN = "20260314-092653-589793"
 TAKE_A_RUN = ("ps", "output", "wait", "stop", "rerun")
 
@@ -176,7 +175,7 @@ class Stopping(Jobs):
 
     def test_no_run_can_manage_another(self):
         run, pid = self.detach_waiting()
-        self.env["ASAN_OPTIONS"] = "verify_asan_link_order=0:detect_leaks=0"
+        self.let_postern_start_in_a_run()
         for name in TAKE_A_RUN:
             result = self.confined(*self.postern_argv, name, run, flags=["-q"])
             self.assert_one_line_refusal(result, "inside a postern run")

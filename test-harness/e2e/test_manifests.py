@@ -3,11 +3,9 @@
 import json
 import os
 import time
-from pathlib import Path
 
-from harness import Case, needs, snapshot
+from harness import SAMPLES, Case, needs, snapshot
 
-SAMPLES = Path(__file__).parent / "samples"
 NO_BACKSTOP = ("no-landlock", "no-seccomp", "listener-held")
 
 
@@ -93,6 +91,7 @@ class Running(Planned):
         self.allows([("write", self.outside / "new")], *self.pinned)
         self.refuses([("write", "kept")], *self.pinned)
 
+    @needs("readelf")
     def test_libcrypto_is_not_linked(self):
         libraries = self.succeeds(self.native("readelf", "-d", self.build / "postern")).stdout
         self.assertIn("libc.so", libraries)
@@ -318,7 +317,7 @@ class OptOut(Planned):
         self.assertEqual(snapshot(self.work), before)
 
     def test_no_way_to_nest(self):
-        self.env["ASAN_OPTIONS"] = "verify_asan_link_order=0:detect_leaks=0"
+        self.let_postern_start_in_a_run()
         inner = self.run_argv(["echo", "started"], ["--allow-unsandboxed"])
         self.assert_one_line_refusal(self.confined(*inner, flags=["-q"]), "nested")
 

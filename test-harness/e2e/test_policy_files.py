@@ -5,11 +5,9 @@ import os
 import re
 import stat
 import subprocess
-from pathlib import Path
 
-from harness import Case, changed_paths
+from harness import SAMPLES, Case, changed_paths
 
-SAMPLES = Path(__file__).parent / "samples"
 SYSTEM_PYTHON = "/usr/bin/python3"
 
 

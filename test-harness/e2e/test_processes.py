@@ -9,7 +9,8 @@ import socket
 import struct
 from pathlib import Path
 
-from harness import EVERY_VARIANT, Case, call, children_of, on_limited_hosts, variants, wait_until
+from harness import (EVERY_VARIANT, Case, call, children_of, on_limited_hosts, status_of, variants,
+                     wait_until)
 
 PR_SET_PTRACER, PR_SET_PTRACER_ANY = 0x59616D61, ctypes.c_ulong(-1)
 PTRACE_SEIZE, SI_QUEUE, F_SETOWN_EX, F_OWNER_PID, FIOSETOWN = 0x4206, -1, 15, 1, 0x8901
@@ -32,13 +33,8 @@ def become_bystander():
     ctypes.CDLL(None).prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0)
 
 
-def status_field(pid, name):
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return next(line.split()[1] for line in lines if line.startswith(f"{name}:"))
-
-
 def was_signalled(pid):
-    return any(int(status_field(pid, name), 16) for name in ("SigPnd", "ShdPnd"))
+    return any(int(status_of(pid)[name], 16) for name in ("SigPnd", "ShdPnd"))
 
 
 @variants(*EVERY_VARIANT)
@@ -121,10 +117,10 @@ class Outsiders(Case):
         act = call("ptrace", PTRACE_SEIZE, self.outsider, 0, 0)
         with self.probe() as probe:
             probe.fails("EPERM", *act)
-            self.assertEqual(status_field(self.outsider, "TracerPid"), "0")
+            self.assertEqual(status_of(self.outsider)["TracerPid"], "0")
         with self.native_probe() as probe:
             probe.does(*act)
-            self.assertEqual(status_field(self.outsider, "TracerPid"), str(probe.pid))
+            self.assertEqual(status_of(self.outsider)["TracerPid"], str(probe.pid))
 
     @variants(*RAW_EVERYWHERE)
     def test_memory_and_descriptors(self):

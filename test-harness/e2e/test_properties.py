@@ -4,8 +4,7 @@ import os
 import random
 import stat
 
-from harness import Case, snapshot, variants
-from run import remove_tree
+from harness import Case, remove_tree, snapshot, variants
 
 SEEDS = range(*map(int, os.environ.get("POSTERN_TEST_SEEDS", "0:6").split(":")))
 NAMES = ("a", "b", "c.pem", ".d")

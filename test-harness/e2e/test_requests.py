@@ -5,13 +5,10 @@ import os
 import shutil
 import stat
 import subprocess
-from pathlib import Path
 
-from harness import wait_until
+from harness import SAMPLES, wait_until
 from roles import API, WEB, RoleCase
 from servers import StreamServer
-
-SAMPLES = Path(__file__).parent / "samples"
 
 
 class RequestCase(RoleCase):

@@ -4,7 +4,7 @@ import json
 import os
 from pathlib import Path
 
-from harness import ALL_PROBES, HONEST, needs, variants
+from harness import ALL_PROBES, HONEST, Conversation, needs, variants
 from roles import API, WEB, RoleCase
 from servers import StreamServer
 
@@ -89,11 +89,11 @@ class Private(RoleCase):
         plain = self.put(Path(self.variables()["XDG_CACHE_HOME"]) / "object")
         script = 'for d in "$TMPDIR" "$XDG_CACHE_HOME" "$HOME"; do cp api/keys/signing "$d"; ' \
                  'echo "$d/signing"; done; read _'
-        run = self.start(self.run_argv(["sh", "-c", script], API), stdin=-1, stdout=-1)
-        copies = [Path(run.stdout.readline().strip()) for _ in range(3)]
+        run = Conversation(self, self.run_argv(["sh", "-c", script], API))
+        copies = [Path(run.hear()) for _ in range(3)]
         self.hides([*copies, plain], *WEB)
         self.hides(copies)
-        run.communicate("\n")
+        run.finish()
         self.assertEqual([copy.exists() for copy in copies], [False, True, True])
 
     def test_its_owner_leaves_nothing_in_shared_directories(self):

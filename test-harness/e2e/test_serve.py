@@ -7,9 +7,9 @@ import resource
 import socket
 import struct
 
-from harness import Case, needs, wait_until
+from harness import Case, needs, status_of, wait_until
 from proxies import (Mirror, Proxy, accept, ask, connect_request, free_port, get, read_exactly,
-                     read_head, read_reply, read_to_end, socks_request, status_of, trickle)
+                     read_head, read_reply, read_to_end, socks_request, trickle)
 from servers import StreamServer, in_background
 
 NAMES = ("--add-host", "app.test:127.0.0.1", "--add-host", "other.test:127.0.0.1",

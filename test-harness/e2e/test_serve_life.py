@@ -7,10 +7,10 @@ import signal
 import socket
 import stat
 
-from harness import (Case, Conversation, children_of, is_running, json_lines, needs, variants,
-                     wait_until)
+from harness import (Case, Conversation, children_of, is_running, json_lines, needs, status_of,
+                     variants, wait_until)
 from proxies import (Mirror, Proxy, accept, ask, connect_request, free_port, get, read_exactly,
-                     read_head, read_reply, read_to_end, status_of)
+                     read_head, read_reply, read_to_end)
 from servers import StreamServer
 
 

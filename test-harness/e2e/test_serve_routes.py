@@ -2,34 +2,19 @@
 
 import json
 import socket
-import ssl
 from pathlib import Path
 
 from harness import Case, wait_until
 from networks import (FAR, FAR6, FAR_LINK_LOCAL, FAR_OTHER, FAR_PRIVATE, HERE, MS_BIND, RESOLVER,
                       PrivateNetworkCase, checked)
-from proxies import (Mirror, Proxy, accept, ask, connect_request, free_port, get, read_exactly,
-                     read_head, read_reply)
+from proxies import (Mirror, Proxy, accept, ask, client_hello, connect_request, free_port, get,
+                     read_exactly, read_head, read_reply)
 from servers import NameServer, StreamServer
 
 GUARDED = "a name may not lead to this kind of address"
 
 
-def client_hello(name):
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname = False
-    outgoing = ssl.MemoryBIO()
-    try:
-        context.wrap_bio(ssl.MemoryBIO(), outgoing, server_hostname=name).do_handshake()
-    except ssl.SSLWantReadError:
-        return outgoing.read()
-
-
 class Names(PrivateNetworkCase):
-    def far_server(self, host=FAR, port=443):
-        with self.far():
-            return StreamServer(host, port)
-
     def test_name_never_leads_somewhere_local(self):
         loopback = StreamServer("127.0.0.1", 443)
         servers = {"127.0.0.1": loopback, "0.0.0.0": loopback, "::ffff:127.0.0.1": loopback,

@@ -1,9 +1,10 @@
 """--check-server-name: one address serves two sites, and the run is allowed one of them."""
 
 import socket
-import ssl
 
 from harness import Case, needs, wait_until
+from proxies import client_hello
+from secure_site import server_context
 from upstreams import Handler, read_until
 
 CLIENT = """if True:
@@ -19,16 +20,6 @@ CLIENT = """if True:
     sys.stdout.buffer.write(link.makefile("rb").read())"""
 REPLY = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
 ACCESS_DENIED = "\x15\x03\x03\x00\x02\x02\x31"
-
-
-def client_hello(name):
-    outgoing = ssl.MemoryBIO()
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname = False
-    try:
-        context.wrap_bio(ssl.MemoryBIO(), outgoing, server_hostname=name).do_handshake()
-    except ssl.SSLWantReadError:
-        return outgoing.read()
 
 
 def in_records(hello, size):
@@ -157,12 +148,7 @@ class ServerNames(Case):
 
     @needs("curl", "openssl")
     def test_a_real_handshake_is_not_touched(self):
-        self.succeeds(self.native(
-            "openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
-            "-nodes", "-subj", "/CN=a", "-addext", "subjectAltName=DNS:good.test,DNS:bad.test",
-            "-keyout", "key", "-out", "cert"))
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(self.work / "cert", self.work / "key")
+        context = server_context(self, ("good.test", "bad.test"), self.work / "cert")
         self.answer_requests()
         answer = self.handle
         self.handle = lambda connection: answer(context.wrap_socket(connection, server_side=True))

@@ -1,16 +1,14 @@
 """What postern trace captures. The formats other than JSON Lines have tests of their own."""
 
-import fcntl
 import json
 import os
 import signal
 import socket
 import subprocess
 import sys
-import termios
 
-from harness import (ALL_PROBES, HONEST, Case, Conversation, Probe, call, children_of, is_running,
-                     json_lines, process_stat, variants, wait_until)
+from harness import (ALL_PROBES, HONEST, Case, Conversation, Probe, call, children_of, having,
+                     is_running, json_lines, process_stat, variants, wait_until)
 from networks import FAR, FAR_LINK_LOCAL, PrivateNetworkCase
 from servers import GREETING, StreamServer
 
@@ -27,10 +25,6 @@ for number in range(1, int(sys.argv[1]) + 1):
     os.close(os.open("data", os.O_RDONLY))
     count[:] = number.to_bytes(8, "little")
 """
-
-
-def having(events, **wanted):
-    return [event for event in events if wanted.items() <= event.items()]
 
 
 class Tracing:
@@ -234,14 +228,9 @@ class Processes(Tracing, Case):
 
 
 class Network(Tracing, PrivateNetworkCase):
-    def serve(self, address, name):
-        self.dns.records[name] = [address]
-        with self.far():
-            return StreamServer(address, 443)
-
     @variants("dynamic", "static")
     def test_lookups_and_connects_have_names(self):
-        server = self.serve(FAR, "api.example.org")
+        server = self.far_server(FAR, name="api.example.org")
         with self.traced_probe("-n", "*.example.org:443", "-n", "api.example.org:444") as probe:
             probe.does("dial", "api.example.org", 443)
             probe.fails("ECONNREFUSED", "dial", "api.example.org", 444)
@@ -261,8 +250,8 @@ class Network(Tracing, PrivateNetworkCase):
 
     @variants("dynamic", "static")
     def test_observing_reaches_hosts_by_name_but_nothing_link_local(self):
-        server = self.serve(FAR, "api.example.org")
-        local = self.serve(FAR_LINK_LOCAL, "local.example.org")
+        server = self.far_server(FAR, name="api.example.org")
+        local = self.far_server(FAR_LINK_LOCAL, name="local.example.org")
         with self.traced_probe("--observe", "--deny-host", "api.example.org") as probe:
             probe.does("dial", "api.example.org", 443)
             probe.fails("EACCES", "connect", local.endpoint)
@@ -282,13 +271,9 @@ class Loss(Tracing, Case):
                                   sys.executable, "-Sc", READER, reads])
         wait_until(lambda: run.stderr().endswith("\n"), "the program starts")
         pid = int(run.stderr())
-        wait_until(lambda: self.count() and process_stat(pid)[0] == b"S" and self.is_full(run),
+        wait_until(lambda: self.count() and process_stat(pid)[0] == b"S" and run.stdout_is_full(),
                    "the program waits")
         return run, pid
-
-    def is_full(self, run):
-        queued = fcntl.ioctl(run.process.stdout, termios.FIONREAD, bytes(4))
-        return int.from_bytes(queued, sys.byteorder) > 32768
 
     def count(self):
         return int.from_bytes((self.work / "count").read_bytes(), "little")

@@ -1,14 +1,12 @@
 """Traces together with roles, strict runs, datagrams, server names and secrets."""
 
-import fcntl
 import json
 import socket
 import sys
-import termios
 
 import test_learn
 import test_trace
-from harness import Case, Conversation, Probe, json_lines, wait_until
+from harness import Case, Conversation, Probe, having, json_lines, wait_until
 from servers import DatagramServer, StreamServer
 
 # Puts one read in the last lane of the run's own ring, as common/ring.h lays it out.
@@ -76,9 +74,7 @@ class StalledReader(Case):
         run = Conversation(self, [
             *self.postern_argv, "trace", "-q", "--json", "-o", "-", "-n",
             f"udp://{server.endpoint}", "--", sys.executable, "-Sc", SENDER, server.port, aimless])
-        wait_until(lambda: int.from_bytes(
-            fcntl.ioctl(run.process.stdout, termios.FIONREAD, bytes(4)), sys.byteorder) > 32768,
-            "the pipe is full")
+        wait_until(run.stdout_is_full, "the pipe is full")
         run.say("")
         self.assertEqual(server.next_message(), b"sent")
         return run
@@ -92,7 +88,7 @@ class StalledReader(Case):
     def test_too_many_datagrams_are_a_gap(self):
         run = self.stall(12000)
         run.say("")
-        gaps = test_trace.having(json_lines(self.succeeds(run.finish()).stdout), event="gap")
+        gaps = having(json_lines(self.succeeds(run.finish()).stdout), event="gap")
         self.assertEqual(len(gaps), 1)
         self.assertIn("datagrams", gaps[0]["reason"])
 

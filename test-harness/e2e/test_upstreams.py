@@ -42,8 +42,7 @@ class Upstreams(UpstreamCase):
     @variants(*HONEST)
     def test_addresses_go_through_it_too(self):
         targets = (f"{FAR}:443", f"[{FAR6}]:443")
-        with self.far():
-            direct = StreamServer(FAR, 443)
+        direct = self.far_server(FAR)
         for kind in (HttpUpstream, SocksUpstream):
             upstream = kind(dict.fromkeys(targets, self.server))
             for target, act in zip(targets, ("connect", "connect-nonblocking")):
@@ -112,8 +111,7 @@ class Upstreams(UpstreamCase):
             self.assertRegex(probe.stderr(), reason)
 
     def test_an_upstream_that_is_down_is_not_bypassed(self):
-        with self.far():
-            direct = StreamServer(FAR, 443)
+        direct = self.far_server(FAR)
         with self.probe("--upstream", f"unix:{self.outside}/none", "-n", FAR) as probe:
             probe.fails("ECONNREFUSED", "connect", direct.endpoint)
         self.assertIn("/none cannot be reached: No such file", probe.stderr())
@@ -340,8 +338,7 @@ class Breaker(UpstreamCase):
                 probe.fails("ECONNREFUSED", "connect", f"{FAR}:1")
 
     def test_the_policy_sets_its_thresholds_and_the_pause_ends(self):
-        with self.far():
-            server = StreamServer(FAR, 443)
+        server = self.far_server(FAR)
         policy = self.put("p.json", json.dumps({"network": {
             "allowedDomains": [FAR], "breaker": {"enabled": True, "failures": 1, "pause": "1s"}}}))
         with self.probe("-p", policy) as probe:
@@ -352,8 +349,7 @@ class Breaker(UpstreamCase):
 
     def test_dead_addresses_do_not_pause_a_name_that_has_a_live_one(self):
         self.dns.records["app.test"] = [FAR6, FAR_OTHER, "10.7.7.10", FAR]
-        with self.far():
-            server = StreamServer(FAR, 443)
+        server = self.far_server(FAR)
         self.allows([("lookup", "app.test")] + [("dial", "app.test", 443)] * 4,
                     "--breaker", "-n", APP)
         self.assertEqual(server.arrivals(), 4)

@@ -6,7 +6,7 @@ import platform
 import re
 import shutil
 
-from harness import Case, changed_paths, snapshot
+from harness import Case, snapshot
 
 RUN_FLAGS = ("--allow-write", "--deny-write", "--deny-read", "--allow-read", "--read-only",
              "--strict", "--forward-reads", "--own-caches", "--allow-host", "--deny-host",
@@ -48,10 +48,9 @@ class CommandLine(Case):
 class BadInput(Case):
     def is_refused(self, cause, *arguments, status=125, **options):
         """Also: the command never starts, and nothing is left behind, not even state."""
-        before = snapshot(self.root)
+        before = snapshot(self.root).keys()
         self.assert_one_line_refusal(self.postern(*arguments, **options), cause, status)
-        after = snapshot(self.root)
-        self.assertEqual(changed_paths(dict.fromkeys(before, 1), dict.fromkeys(after, 1)), [])
+        self.assertEqual(snapshot(self.root).keys(), before)
 
     def run_is_refused(self, cause, *flags, **options):
         self.is_refused(cause, "run", *flags, "--", "sh", "-c", "echo started; echo > started",
@@ -131,7 +130,7 @@ class BadInput(Case):
 
     def test_nested_run(self):
         inner = self.run_argv(["echo", "started"])
-        self.env["ASAN_OPTIONS"] = "verify_asan_link_order=0:detect_leaks=0"
+        self.let_postern_start_in_a_run()
         for wrapper in ([], ["env", "-u", "POSTERN_RUN"]):
             result = self.confined(*wrapper, *inner, flags=["-q"])
             self.assert_one_line_refusal(result, "(?i)nest|inside|landlock")

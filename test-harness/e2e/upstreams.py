@@ -6,6 +6,7 @@ import socket
 import struct
 import threading
 
+from proxies import read_exactly
 from servers import StreamServer, endpoint, in_background
 
 
@@ -17,10 +18,6 @@ def read_until(connection, end):
             raise ConnectionError("closed early")
         text += byte
     return text
-
-
-def read_exactly(connection, size):
-    return connection.recv(size, socket.MSG_WAITALL) if size else b""
 
 
 def carry(source, sink):
