@@ -444,8 +444,10 @@ class Runs(AskingCase):
         os.set_blocking(writer, True)
         run = self.start(self.run_argv(["touch", self.outside / "file"], ["--ask"]), stderr=writer)
         self.answer("approve", self.await_request())
+        wait_until((self.outside / "file").exists, "the answer takes effect")
+        if self.under_tsan:  # its _exit() flushes stderr, and so waits for the stuck notice
+            os.read(reader, 1 << 20)
         self.assertEqual(run.wait(), 0)
-        os.close(reader)
 
 
 class Settings(AskingCase):
