@@ -25,8 +25,9 @@ sys.dont_write_bytecode = True
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "e2e"))
 
 from harness import PATIENCE, SYSTEM_PATH, children_of  # noqa: E402
+from harness import status_of  # noqa: E402
 from other_proxies import listening, other_proxy  # noqa: E402
-from proxies import connect_request, free_port, get, read_exactly, status_of  # noqa: E402
+from proxies import connect_request, free_port, get, read_exactly  # noqa: E402
 
 BLOCK = 1 << 20
 DOWNLOAD_BLOCKS = 1024
