@@ -2,11 +2,11 @@
 
 #include <fcntl.h>
 #include <netdb.h>
-#include <netinet/tcp.h>
 #include <poll.h>
 #include <stdarg.h>
 #include <string.h>
 
+#include "broker/egress/socket.h"
 #include "common/clock.h"
 #include "common/scope.h"
 
@@ -40,12 +40,11 @@ bool dial_ran_short(int error)
 
 struct dialled dial_endpoint(const struct endpoint *endpoint, int timeout_ms)
 {
-    int domain = address_is_ipv4(endpoint->address) ? AF_INET : AF_INET6;
-    struct socket_address address = socket_address_of(domain, endpoint);
-    AUTO_FD int fd = socket(domain, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    struct socket_address address = socket_address_native(endpoint);
+    AUTO_FD int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return concluded(&fd, errno);
-    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    socket_send_at_once(fd);
     int error = connect(fd, &address.any, address.size) == 0 ? 0 : errno;
     if (error == EINPROGRESS && !(error = await(fd, POLLOUT, clock_ms() + (uint64_t)timeout_ms)))
         getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
@@ -57,7 +56,7 @@ static struct dialled dial_socket(const char *path, int timeout_ms)
 {
     struct socket_address address = {.local.sun_family = AF_UNIX};
     (void)snprintf(address.local.sun_path, sizeof address.local.sun_path, "%s", path);
-    struct timeval limit = {timeout_ms / 1000, (suseconds_t)(timeout_ms % 1000) * 1000};
+    struct timeval limit = clock_interval((uint64_t)timeout_ms);
     AUTO_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     bool connected =
         fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit) == 0 &&

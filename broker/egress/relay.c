@@ -13,6 +13,7 @@
 #include <sys/queue.h>
 #include <sys/socket.h>
 
+#include "broker/egress/socket.h"
 #include "common/clock.h"
 #include "common/memory.h"
 #include "common/scope.h"
@@ -205,7 +206,7 @@ static void free_flow(struct flow *flow)
 static void close_end(int fd, bool reset)
 {
     if (reset)
-        (void)setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
+        socket_reset_on_close(fd);
     close(fd);
 }
 
@@ -297,7 +298,7 @@ static void prepare(struct flow *flow, struct relay *relay, struct relay_end fro
     if (!flow->readable || !flow->writable)
         abort();
     /* The sender has chosen how to group its bytes; a second wait would only add delay. */
-    (void)setsockopt(to, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    socket_send_at_once(to);
 }
 
 static void begin(struct flow *flow)

@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "broker/egress/http.h"
+#include "broker/egress/socket.h"
 #include "common/clock.h"
 #include "common/scope.h"
 
@@ -241,7 +242,7 @@ static void release(struct end *end, bool reset)
     if (end->side.output)
         evbuffer_free(end->side.output);
     if (reset && end->fd >= 0)
-        setsockopt(end->fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
+        socket_reset_on_close(end->fd);
     scope_close(&end->fd);
 }
 

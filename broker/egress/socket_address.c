@@ -43,6 +43,11 @@ struct socket_address socket_address_of(int domain, const struct endpoint *endpo
     return address;
 }
 
+struct socket_address socket_address_native(const struct endpoint *endpoint)
+{
+    return socket_address_of(address_is_ipv4(endpoint->address) ? AF_INET : AF_INET6, endpoint);
+}
+
 bool address_is_wildcard(struct address address)
 {
     return address_equal(address, (struct address){0}) ||

@@ -24,8 +24,10 @@ int socket_address_from(const void *bytes, size_t size, struct socket_address *a
 int socket_address_endpoint(const struct socket_address *address, struct endpoint *endpoint);
 /* For a socket of this domain; IPv4 is mapped for an IPv6 one. */
 struct socket_address socket_address_of(int domain, const struct endpoint *endpoint);
-/* As for endpoint, but a destination: the kernel takes the wildcard to mean loopback, so this
- * rewrites `address` to say so. */
+/* In the address's own family, which is the domain to make a socket in. */
+struct socket_address socket_address_native(const struct endpoint *endpoint);
+/* As socket_address_endpoint(), for a destination: a wildcard in `address` is rewritten to what
+ * address_as_dialled() gives. */
 int socket_address_destination(struct socket_address *address, struct endpoint *endpoint);
 struct socket_address socket_address_bound(int fd);
 bool address_is_wildcard(struct address address);

@@ -24,15 +24,32 @@ struct answer connect_dial(struct caller *caller, int fd, const struct socket_ad
                                 : dial_now(&dialling));
 }
 
-static int permit_endpoint(struct net *net, struct caller *caller, const struct endpoint *endpoint)
+/* Asking the kernel who listens is costly, so that is done only on need, and once. */
+struct destination {
+    struct endpoint endpoint;
+    bool surveyed;
+    enum presence listener;
+};
+
+static enum presence listener_at(struct net *net, struct destination *destination)
 {
+    if (address_classify(destination->endpoint.address) != ADDRESS_LOOPBACK)
+        return PRESENCE_FOREIGN;
+    if (!destination->surveyed)
+        destination->listener = listeners_find(net, &destination->endpoint);
+    destination->surveyed = true;
+    return destination->listener;
+}
+
+static int permit_destination(struct net *net, struct caller *caller,
+                              struct destination *destination)
+{
+    const struct endpoint *endpoint = &destination->endpoint;
     if (net->decoy_port && endpoint->port == net->decoy_port)
         return EACCES;
-    bool loopback = address_classify(endpoint->address) == ADDRESS_LOOPBACK;
     struct verdict verdict = names_decide(net, endpoint, false);
-    enum presence listener = (!verdict.allowed || verdict.observed) && loopback
-                                 ? listeners_find(net, endpoint)
-                                 : PRESENCE_FOREIGN;
+    enum presence listener =
+        !verdict.allowed || verdict.observed ? listener_at(net, destination) : PRESENCE_FOREIGN;
     if (listener == PRESENCE_OWN)
         verdict = names_decide(net, endpoint, true);
     /* Waiting for one's own server to come up is no denial. */
@@ -54,28 +71,22 @@ struct answer connect_to_nobody(struct caller *caller, int fd, int domain, struc
     return connect_dial(caller, fd, &address);
 }
 
-static bool is_own_listener(struct net *net, const struct endpoint *endpoint)
-{
-    return address_classify(endpoint->address) == ADDRESS_LOOPBACK &&
-           listeners_find(net, endpoint) == PRESENCE_OWN;
-}
-
 static struct answer connect_ip(struct net *net, const struct request *request, int fd,
                                 struct socket_address *address)
 {
-    struct endpoint endpoint;
-    int error = socket_address_destination(address, &endpoint);
+    struct destination to = {.surveyed = false};
+    int error = socket_address_destination(address, &to.endpoint);
     if (!error)
-        error = provisional_redeem(net, request->caller, address, &endpoint);
+        error = provisional_redeem(net, request->caller, address, &to.endpoint);
     if (!error)
-        error = permit_endpoint(net, request->caller, &endpoint);
+        error = permit_destination(net, request->caller, &to);
     if (error == ECONNREFUSED)
-        return connect_to_nobody(request->caller, fd, address->any.sa_family, endpoint);
+        return connect_to_nobody(request->caller, fd, address->any.sa_family, to.endpoint);
     if (error)
         return answer_errno(error);
     if (net->relays) {
-        struct route_taken route = names_route(net, &endpoint);
-        if (passage_is_needed(net, &route) && !is_own_listener(net, &endpoint))
+        struct route_taken route = names_route(net, &to.endpoint);
+        if (passage_is_needed(net, &route) && listener_at(net, &to) != PRESENCE_OWN)
             return passage_connect(net, request->caller, fd, address->any.sa_family, &route);
     }
     return connect_dial(request->caller, fd, address);

@@ -1,7 +1,7 @@
+/* The set of stand-ins, and the relay that the loop runs for them. */
 #include "broker/net/datagram.h"
 
 #include <event2/event.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>

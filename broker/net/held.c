@@ -57,12 +57,6 @@ static bool take_kept(struct substitutes *substitutes, struct held *held)
     return false;
 }
 
-int socket_integer_option(int fd, int level, int name)
-{
-    int value = -1;
-    return getsockopt(fd, level, name, &value, &(socklen_t){sizeof value}) == 0 ? value : -1;
-}
-
 /* A socket that can only be pinned still tells its protocol, in an attribute. */
 static bool learn_kind(int pin, struct held *held)
 {

@@ -140,15 +140,20 @@ int names_resolve(struct net *net, const char *name, struct lookup *lookup)
     return error;
 }
 
+int names_look_up(struct net *net, const char *name, struct lookup *lookup)
+{
+    bool known =
+        names_resolve_locally(net, name, lookup) || names_resolve_by_upstream(net, name, lookup);
+    return known ? 0 : names_resolve(net, name, lookup);
+}
+
 struct answer net_lookup(struct net *net, const struct request *request)
 {
     char name[HOST_NAME_SIZE];
     struct lookup lookup;
     if (!names_permit(net, caller_identity(request->caller), request->name, false, name))
         return answer_errno(EAI_NONAME);
-    bool known =
-        names_resolve_locally(net, name, &lookup) || names_resolve_by_upstream(net, name, &lookup);
-    int error = known ? 0 : names_resolve(net, name, &lookup);
+    int error = names_look_up(net, name, &lookup);
     caller_attach(request->caller, lookup.addresses, lookup.count * sizeof lookup.addresses[0]);
     return answer_errno(error);
 }
@@ -163,22 +168,28 @@ static void remember_if_allowed(void *context, const char *name, struct address 
         remember(net->names, name, address, 1);
 }
 
+static struct question connect_question(const struct net *net, const struct endpoint *endpoint,
+                                        const struct host_names *names)
+{
+    return (struct question){.op = OP_CONNECT,
+                             .endpoint = *endpoint,
+                             .names = names,
+                             .unresolved = is_placeholder(net, endpoint->address)};
+}
+
 struct verdict names_decide(struct net *net, const struct endpoint *endpoint, bool own)
 {
-    struct question question = {
-        .op = OP_CONNECT,
-        .endpoint = *endpoint,
-        .own = own,
-        .names = recall(net->names, endpoint->address).names,
-        .unresolved = is_placeholder(net, endpoint->address),
-    };
+    /* Before the names are recalled, since another thread may be adding that file's. */
+    bool read_hosts_file = net->names->read_hosts_file;
+    struct question question =
+        connect_question(net, endpoint, recall(net->names, endpoint->address).names);
+    question.own = own;
     if (question.unresolved && (endpoint->datagram || !question.names))
         return verdict_fixed(question.names ? "an upstream carries no datagrams"
                                             : "a placeholder address that no lookup gave",
                              false);
     struct verdict verdict = judge_decide(net->judge, &question);
-    if (verdict.allowed || net->names->read_hosts_file ||
-        address_classify(endpoint->address) > ADDRESS_PRIVATE)
+    if (verdict.allowed || read_hosts_file || address_classify(endpoint->address) > ADDRESS_PRIVATE)
         return verdict;
     /* A program that found the name in /etc/hosts never asked the broker. */
     system_visit_hosts(remember_if_allowed, net);
@@ -197,10 +208,7 @@ bool names_defer(struct net *net, const struct identity *who, const struct endpo
     bool by_address = !known.latest || (policy_is_this_machine(net->judge->policy, known.latest) &&
                                         strcmp(known.latest, "localhost") != 0);
     AUTO_FREE char *target = endpoint_text(endpoint, by_address ? NULL : known.latest);
-    struct question question = {.op = OP_CONNECT,
-                                .endpoint = *endpoint,
-                                .names = known.names,
-                                .unresolved = is_placeholder(net, endpoint->address)};
+    struct question question = connect_question(net, endpoint, known.names);
     return judge_defer(net->judge, &(struct plea){who, &question, target, NULL}, verdict);
 }
 
@@ -213,26 +221,22 @@ static bool allows_name(struct net *net, const struct endpoint *endpoint, const 
     return judge_decide(net->judge, &question).allowed;
 }
 
-/* An upstream goes by the name, so it must be one that is allowed by itself. */
+/* An upstream goes by the name, so it must be one that is allowed by itself. Of those, one that is
+ * intercepted comes first, and then the one that was looked up last. */
 struct route_taken names_route(struct net *net, const struct endpoint *endpoint)
 {
     struct known_address known = recall(net->names, endpoint->address);
     struct route_taken route = {{.endpoint = *endpoint}, is_placeholder(net, endpoint->address), 1};
-    const char *name =
-        known.latest && allows_name(net, endpoint, known.latest) ? known.latest : NULL;
-    for (const struct host_names *names = known.names; names && !name; names = names->next)
-        name = allows_name(net, endpoint, names->name) ? names->name : NULL;
-    for (const struct host_names *names = known.names; names && net->interceptor.wants;
-         names = names->next) {
+    int best = -1;
+    for (const struct host_names *names = known.names; names; names = names->next) {
         struct site site = {.endpoint.port = endpoint->port};
         (void)snprintf(site.name, sizeof site.name, "%s", names->name);
-        if (net->interceptor.wants(net->interceptor.context, &site) &&
-            allows_name(net, endpoint, names->name))
-            name = names->name;
-    }
-    if (name) {
-        (void)snprintf(route.site.name, sizeof route.site.name, "%s", name);
-        route.addresses = known.siblings;
+        int rank = 2 * net_intercepts(net, &site) + (names->name == known.latest);
+        if (rank > best && allows_name(net, endpoint, names->name)) {
+            best = rank;
+            memcpy(route.site.name, site.name, sizeof site.name);
+            route.addresses = known.siblings;
+        }
     }
     return route;
 }

@@ -3,6 +3,7 @@
 #define POSTERN_NET_PARTS_H
 
 #include "broker/egress/egress.h"
+#include "broker/egress/socket.h"
 #include "broker/net/net.h"
 
 struct net {
@@ -24,6 +25,11 @@ struct net {
     atomic_uint passage_threads;
 };
 
+static inline bool net_intercepts(const struct net *net, const struct site *site)
+{
+    return net->interceptor.wants && net->interceptor.wants(net->interceptor.context, site);
+}
+
 /* ---- names.c ---- */
 
 struct names *names_new(void);
@@ -32,8 +38,12 @@ bool names_permit(struct net *net, const struct identity *who, const char *text,
                   char name[HOST_NAME_SIZE]);
 /* Answers a permitted name if that needs no query. */
 bool names_resolve_locally(struct net *net, const char *name, struct lookup *lookup);
+/* Answers a permitted name with a placeholder, if an upstream is to resolve it. */
+bool names_resolve_by_upstream(struct net *net, const char *name, struct lookup *lookup);
 /* Asks the system's resolver about a permitted name. Returns an EAI_ code. */
 int names_resolve(struct net *net, const char *name, struct lookup *lookup);
+/* Tries those three in turn. Returns an EAI_ code. */
+int names_look_up(struct net *net, const char *name, struct lookup *lookup);
 /* The verdict on a destination, given the names under which the run knows it. */
 struct verdict names_decide(struct net *net, const struct endpoint *endpoint, bool own);
 /* As judge_defer(), for that verdict. */
@@ -49,8 +59,6 @@ struct route_taken {
     unsigned addresses; /* how many the site's name gave */
 };
 
-/* Answers a permitted name with a placeholder, if an upstream is to resolve it. */
-bool names_resolve_by_upstream(struct net *net, const char *name, struct lookup *lookup);
 struct route_taken names_route(struct net *net, const struct endpoint *endpoint);
 
 /* ---- provisional.c ---- */
@@ -96,7 +104,6 @@ int held_acquire(struct net *net, const struct request *request, struct held *he
 /* Keeps a substitute that has been bound, for the listen or connect that follows. */
 void held_keep(struct net *net, struct held *held);
 void held_clear(struct held *held);
-int socket_integer_option(int fd, int level, int name);
 
 /* ---- local.c: Unix sockets ---- */
 
@@ -116,16 +123,24 @@ int local_bind(struct net *net, const struct request *request, int fd,
                const struct socket_address *address);
 void reach_clear(struct reach *reach);
 
-/* ---- listen.c ---- */
+/* ---- listeners.c ---- */
 
 struct listeners *listeners_new(void);
 /* Who would accept a connection to this loopback endpoint. */
 enum presence listeners_find(struct net *net, const struct endpoint *endpoint);
 bool listeners_include(struct net *net, ino_t inode);
+/* Hold this for the next two. */
+pthread_mutex_t *listeners_lock(struct net *net);
+/* Whether a socket bound there can listen without taking a stranger's connections. An errno. */
+int listeners_check_port(struct net *net, const struct held *held, const struct endpoint *endpoint);
+void listeners_add(struct net *net, uint16_t port, ino_t inode);
+
+/* ---- listen.c ---- */
+
 /* Decides and records listening at an endpoint. Returns an errno, and whether other machines may
  * reach it. */
-int listeners_permit(struct net *net, struct caller *caller, const struct endpoint *endpoint,
-                     bool *open);
+int listen_permit(struct net *net, struct caller *caller, const struct endpoint *endpoint,
+                  bool *open);
 
 /* ---- linux/tcp_table.c ---- */
 

@@ -4,6 +4,7 @@
 
 #include <event2/event.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 
@@ -55,11 +56,6 @@ static void refuse(struct passage *passage, int error, uint64_t waited_ms)
     notify(passage, error);
 }
 
-static bool is_intercepted(const struct net *net, const struct site *site)
-{
-    return net->interceptor.wants && net->interceptor.wants(net->interceptor.context, site);
-}
-
 /* A program may write and exit the moment that it is connected; the hold keeps the run's end from
  * overtaking those bytes. */
 static void join(struct passage **owned)
@@ -71,7 +67,7 @@ static void join(struct passage **owned)
     link_clear(&passage->link);
     notify(passage, client < 0 ? ECONNABORTED : 0);
     if (client >= 0 && passage->far.outcome == DIAL_CONNECTED &&
-        is_intercepted(net, &passage->site)) {
+        net_intercepts(net, &passage->site)) {
         relays_hold(net->relays, false);
         if (net->interceptor.serve(net->interceptor.context, &passage->site, client,
                                    passage->far.fd))
@@ -89,7 +85,7 @@ static void *open_passage(void *argument)
     struct net *net = passage->net;
     uint64_t start = clock_ms();
     if (passage->far.fd < 0)
-        passage_dial(passage, false);
+        passage_dial(passage);
     if (passage->far.fd < 0)
         refuse(passage, passage->far.error, clock_ms() - start);
     else
@@ -133,7 +129,7 @@ static struct answer await_outcome(struct caller *caller, int fd, int notice,
 {
     struct timeval limit = {0};
     getsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, &(socklen_t){sizeof limit});
-    bool limited = (limit.tv_sec || limit.tv_usec) && limit.tv_sec < EGRESS_DIAL_MS;
+    bool limited = (limit.tv_sec || limit.tv_usec) && limit.tv_sec < INT_MAX / 1000;
     struct wait wait = {notice, limited ? (int)(limit.tv_sec * 1000 + limit.tv_usec / 1000) : -1};
     eventfd_t outcome;
     long ready = caller_blocking(caller, await_notice, &wait);
@@ -163,7 +159,7 @@ bool passage_is_needed(const struct net *net, const struct route_taken *route)
 {
     return route->is_placeholder || net->checks_server_name ||
            upstreams_choose(net->upstreams, &route->site) ||
-           (net->breaker && !site_is_loopback(&route->site)) || is_intercepted(net, &route->site);
+           (net->breaker && !site_is_loopback(&route->site)) || net_intercepts(net, &route->site);
 }
 
 struct answer passage_connect(struct net *net, struct caller *caller, int fd, int domain,
@@ -184,7 +180,7 @@ struct answer passage_connect(struct net *net, struct caller *caller, int fd, in
         .link = LINK_INIT,
         .notice = -1,
     };
-    if (!passage_dial(passage, true) || passage->far.fd >= 0)
+    if (!passage_dial_at_once(passage) || passage->far.fd >= 0)
         return begin(&passage, caller, fd, domain);
     return passage->far.error == ECONNREFUSED
                ? connect_to_nobody(caller, fd, domain, route->site.endpoint)

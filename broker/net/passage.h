@@ -19,9 +19,10 @@ struct passage {
     int notice; /* tells a caller that waits how it went; or -1 */
 };
 
-/* passage_dial.c. Reaches the far side and tells the breaker. With `quickly`, only if the outcome
- * can be had at once. Returns whether there is an outcome. */
-bool passage_dial(struct passage *passage, bool quickly);
+/* passage_dial.c. Reaches the far side, leaves the outcome in `far`, and tells the breaker. */
+void passage_dial(struct passage *passage);
+/* The same, if the outcome can be had at once. Returns whether there is one. */
+bool passage_dial_at_once(struct passage *passage);
 egress_decider passage_decide; /* its context is the judge */
 void passage_record_refusal(const struct passage *passage, const char *reason);
 

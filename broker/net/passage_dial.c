@@ -89,9 +89,8 @@ static struct dialled dial_through_upstream(struct passage *passage)
 /* Connecting a datagram socket sends nothing. */
 static int lack_of_route(const struct endpoint *endpoint)
 {
-    int domain = address_is_ipv4(endpoint->address) ? AF_INET : AF_INET6;
-    struct socket_address address = socket_address_of(domain, endpoint);
-    AUTO_FD int fd = socket(domain, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    struct socket_address address = socket_address_native(endpoint);
+    AUTO_FD int fd = socket(address.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     return connect(fd, &address.any, address.size) != 0 && errno == ENETUNREACH ? errno : 0;
 }
 
@@ -119,21 +118,32 @@ static bool is_paused(struct passage *passage)
     return true;
 }
 
-bool passage_dial(struct passage *passage, bool quickly)
+static void tell_breaker(const struct passage *passage)
 {
     struct breaker *breaker = passage->net->breaker;
-    if (quickly && is_paused(passage))
-        return true;
-    if (quickly && !dial_quickly(passage))
-        return false;
-    if (!quickly)
-        passage->far = passage->upstream ? dial_through_upstream(passage)
-                       : passage->has_address
-                           ? dial_endpoint(&passage->site.endpoint, EGRESS_DIAL_MS)
-                           : dial_by_name(passage);
     if (breaker && passage->far.outcome == DIAL_CONNECTED)
         breaker_note_success(breaker, &passage->site);
     if (breaker && passage->far.outcome == DIAL_FAILED && !dial_ran_short(passage->far.error))
         breaker_note_failure(breaker, &passage->site, clock_ms(), passage->addresses);
+}
+
+bool passage_dial_at_once(struct passage *passage)
+{
+    if (is_paused(passage))
+        return true;
+    if (!dial_quickly(passage))
+        return false;
+    tell_breaker(passage);
     return true;
+}
+
+void passage_dial(struct passage *passage)
+{
+    if (passage->upstream)
+        passage->far = dial_through_upstream(passage);
+    else if (passage->has_address)
+        passage->far = dial_endpoint(&passage->site.endpoint, EGRESS_DIAL_MS);
+    else
+        passage->far = dial_by_name(passage);
+    tell_breaker(passage);
 }

@@ -140,9 +140,8 @@ static bool is_vacant(const struct endpoint *endpoint)
 {
     if (address_classify(endpoint->address) != ADDRESS_LOOPBACK)
         return false;
-    int domain = address_is_ipv4(endpoint->address) ? AF_INET : AF_INET6;
-    struct socket_address address = socket_address_of(domain, endpoint);
-    AUTO_FD int probe = socket(domain, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    struct socket_address address = socket_address_native(endpoint);
+    AUTO_FD int probe = socket(address.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     return bind(probe, &address.any, address.size) == 0 || errno != EADDRINUSE;
 }
 
@@ -202,7 +201,7 @@ int stand_in_send(struct net *net, const struct request *request, const struct h
 {
     AUTO_REACH struct reach reach = {.pin = -1};
     bool local = held->domain == AF_UNIX && address;
-    int error = address && local ? local_reach(net, request, SOCK_DGRAM, address, &reach) : 0;
+    int error = local ? local_reach(net, request, SOCK_DGRAM, address, &reach) : 0;
     AUTO_LOCK pthread_mutex_t *lock = datagrams_settle(net->datagrams);
     struct stand_in *stand_in = datagrams_find(net->datagrams, held->inode);
     if (error || !stand_in)
@@ -284,7 +283,7 @@ int stand_in_bind(struct net *net, const struct request *request, const struct h
     int error = socket_address_endpoint(address, &endpoint);
     endpoint.datagram = true;
     if (!error && endpoint.port)
-        error = listeners_permit(net, request->caller, &endpoint, &open);
+        error = listen_permit(net, request->caller, &endpoint, &open);
     if (error || bind(stand_in->real, &address->any, address->size) != 0)
         return error ? error : errno;
     stand_in->open = open;

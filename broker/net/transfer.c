@@ -61,6 +61,36 @@ static int read_transfer(const struct request *request, size_t index, struct tra
                        transfer->part_count * sizeof transfer->parts[0]);
 }
 
+/* These two return an errno. The payload is the caller's to free, even after a failure. */
+static int read_payload(struct caller *caller, const struct transfer *transfer, char **payload,
+                        size_t *size)
+{
+    *size = 0;
+    for (size_t i = 0; i < transfer->part_count; i++) {
+        if (transfer->parts[i].iov_len > DATAGRAM_SIZE_MAX - *size)
+            return EMSGSIZE;
+        *size += transfer->parts[i].iov_len;
+    }
+    *payload = memory_new(*size);
+    int error = 0;
+    for (size_t i = 0, done = 0; i < transfer->part_count && !error;
+         done += transfer->parts[i++].iov_len)
+        error = caller_read(caller, (uintptr_t)transfer->parts[i].iov_base, *payload + done,
+                            transfer->parts[i].iov_len);
+    return error;
+}
+
+static int read_name(struct caller *caller, const struct transfer *transfer,
+                     struct socket_address *address)
+{
+    *address = (struct socket_address){.size = transfer->name ? transfer->name_size : 0};
+    if (!address->size)
+        return 0;
+    if (address->size < sizeof(sa_family_t) || address->size > sizeof address->storage)
+        return EINVAL;
+    return caller_read(caller, transfer->name, &address->storage, address->size);
+}
+
 /* These return a size, or a negated errno. */
 typedef long transfer_step(struct net *net, const struct request *request, const struct held *held,
                            const struct transfer *transfer, bool first);
@@ -69,29 +99,14 @@ static long send_one(struct net *net, const struct request *request, const struc
                      const struct transfer *transfer, bool first)
 {
     (void)first;
-    size_t size = 0;
-    for (size_t i = 0; i < transfer->part_count; i++) {
-        if (transfer->parts[i].iov_len > DATAGRAM_SIZE_MAX - size)
-            return -EMSGSIZE;
-        size += transfer->parts[i].iov_len;
-    }
-    AUTO_FREE char *payload = memory_new(size);
-    int error = 0;
-    for (size_t i = 0, done = 0; i < transfer->part_count && !error;
-         done += transfer->parts[i++].iov_len)
-        error = caller_read(request->caller, (uintptr_t)transfer->parts[i].iov_base, payload + done,
-                            transfer->parts[i].iov_len);
-
-    struct socket_address address = {.size = transfer->name ? transfer->name_size : 0};
-    if (!error && address.size > sizeof address.storage)
-        error = EINVAL;
-    if (!error && address.size)
-        error = caller_read(request->caller, transfer->name, &address.storage, address.size);
-    if (!error && address.size == 1)
-        error = EINVAL;
-    if (!error)
-        error = stand_in_send(net, request, held, address.size ? &address : NULL,
-                              (struct iovec){payload, size});
+    AUTO_FREE char *payload = NULL;
+    size_t size;
+    struct socket_address address;
+    int error = read_payload(request->caller, transfer, &payload, &size);
+    if (error || (error = read_name(request->caller, transfer, &address)))
+        return -error;
+    error = stand_in_send(net, request, held, address.size ? &address : NULL,
+                          (struct iovec){payload, size});
     return error ? -error : (long)size;
 }
 

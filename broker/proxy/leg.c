@@ -2,11 +2,10 @@
 
 #include <event2/buffer.h>
 #include <event2/event.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
+#include "broker/egress/socket.h"
 #include "common/scope.h"
 
 enum {
@@ -66,7 +65,7 @@ void leg_attach(struct leg *leg, struct event_base *base, int fd)
     leg->writable = event_new(base, fd, EV_WRITE | EV_PERSIST, on_writable, leg);
     if (!leg->readable || !leg->writable)
         abort();
-    (void)setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    socket_send_at_once(fd);
 }
 
 static int detach(struct leg *leg)
@@ -89,7 +88,7 @@ void leg_close(struct leg *leg)
 
 void leg_reset(struct leg *leg)
 {
-    (void)setsockopt(leg->fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
+    socket_reset_on_close(leg->fd);
     leg_close(leg);
 }
 

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "broker/egress/egress.h"
+#include "broker/egress/socket.h"
 #include "common/scope.h"
 
 enum {
@@ -28,12 +29,6 @@ static long number_in(const char *text)
 
 /* ---- Socket activation ---- */
 
-static int option_of(int fd, int name)
-{
-    int value = 0;
-    return getsockopt(fd, SOL_SOCKET, name, &value, &(socklen_t){sizeof value}) == 0 ? value : 0;
-}
-
 static bool inherit(struct listeners *listeners, struct failure *failure)
 {
     if (number_in(getenv("LISTEN_PID")) != getpid())
@@ -42,7 +37,8 @@ static bool inherit(struct listeners *listeners, struct failure *failure)
     if (count < 0 || count > LISTENERS_MAX - 2)
         return failure_set(failure, "LISTEN_FDS must be a number up to %d", LISTENERS_MAX - 2);
     for (int fd = FIRST_INHERITED; fd < FIRST_INHERITED + count; fd++) {
-        if (option_of(fd, SO_TYPE) != SOCK_STREAM || !option_of(fd, SO_ACCEPTCONN) ||
+        if (socket_integer_option(fd, SOL_SOCKET, SO_TYPE) != SOCK_STREAM ||
+            socket_integer_option(fd, SOL_SOCKET, SO_ACCEPTCONN) <= 0 ||
             fcntl(fd, F_SETFD, FD_CLOEXEC) != 0 || fcntl(fd, F_SETFL, O_NONBLOCK) != 0)
             return failure_set(failure,
                                "inherited descriptor %d is not a listening stream socket; the "
@@ -91,8 +87,8 @@ static bool open_port(struct listeners *listeners, const char *text, const struc
                            text);
     if (listeners_have_endpoint(listeners, &endpoint))
         return true;
-    int domain = address_is_ipv4(endpoint.address) ? AF_INET : AF_INET6;
-    struct socket_address address = socket_address_of(domain, &endpoint);
+    struct socket_address address = socket_address_native(&endpoint);
+    int domain = address.any.sa_family;
     AUTO_FD int fd = socket(domain, SOCKET_TYPE, 0);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
         (domain == AF_INET6 &&
@@ -206,8 +202,8 @@ static bool is_this_machine(const struct endpoint *endpoint)
 {
     if (address_classify(endpoint->address) == ADDRESS_LOOPBACK)
         return true;
-    int domain = address_is_ipv4(endpoint->address) ? AF_INET : AF_INET6;
-    struct socket_address address = socket_address_of(domain, endpoint);
+    struct socket_address address = socket_address_native(endpoint);
+    int domain = address.any.sa_family;
     AUTO_FD int fd = socket(domain, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return true;

@@ -40,9 +40,8 @@ bool sockets_have_listener(void *net, const struct endpoint *endpoint)
  * at that very address. Returns an errno. */
 static int try_bind(struct address at, uint16_t port, int reusing)
 {
-    int domain = address_is_ipv4(at) ? AF_INET : AF_INET6;
-    struct socket_address address = socket_address_of(domain, &(struct endpoint){at, port, false});
-    AUTO_FD int fd = socket(domain, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    struct socket_address address = socket_address_native(&(struct endpoint){at, port, false});
+    AUTO_FD int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
     bool bound = fd >= 0 &&
                  setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &reusing, sizeof reusing) == 0 &&
                  bind(fd, &address.any, address.size) == 0;
