@@ -40,23 +40,24 @@ char *route_explain(const struct site *site, const char *outcome, const char *ca
 static struct verdict decide(void *context, const struct question *question)
 {
     const struct route *route = context;
-    struct verdict verdict = policy_decide(route->rules->policy, NULL, question);
+    const struct rules *rules = route->rules;
+    struct question asked = *question;
+    asked.own = rules->is_own && rules->is_own(rules->owner, &asked.endpoint);
+    struct verdict verdict = policy_decide(rules->policy, NULL, &asked);
     return verdict.allowed && listeners_have_endpoint(route->listeners, &question->endpoint)
                ? loop
                : verdict;
 }
 
-static struct verdict judge_address(struct route *route, const char *name, struct address address)
+static struct verdict decide_address(struct route *route, const char *name, struct address address)
 {
     struct question question = {.op = OP_CONNECT,
                                 .endpoint = {address, route->site.endpoint.port, false},
                                 .names = name[0] ? &(struct host_names){NULL, name} : NULL};
-    const struct rules *rules = route->rules;
-    question.own = rules->is_own && rules->is_own(rules->owner, &question.endpoint);
     return decide(route, &question);
 }
 
-static struct verdict judge_name(const struct policy *policy, const struct site *site)
+static struct verdict decide_name(const struct policy *policy, const struct site *site)
 {
     struct question question = {.op = OP_CONNECT,
                                 .endpoint = site->endpoint,
@@ -90,12 +91,12 @@ bool route_plan(struct route *route)
     route->has_address = !site->name[0];
     if (route->has_address) {
         site->endpoint.address = address_as_dialled(site->endpoint.address);
-        route->verdict = judge_address(route, "", site->endpoint.address);
+        route->verdict = decide_address(route, "", site->endpoint.address);
     } else if (is_local_name(policy, site->name)) {
         route->verdict =
             policy_decide(policy, NULL, &(struct question){.op = OP_LOOKUP, .name = site->name});
     } else {
-        route->verdict = judge_name(policy, site);
+        route->verdict = decide_name(policy, site);
     }
     return route->verdict.allowed;
 }
@@ -161,7 +162,7 @@ static void dial_in_turn(struct route *route, const char *name, const struct loo
     for (size_t i = 0; i < lookup->count && dialled.fd < 0 && patience_ms > 0; i++) {
         bool is_last = i + 1 == lookup->count || patience_ms < ATTEMPT_MS;
         route->site.endpoint.address = lookup->addresses[i];
-        route->verdict = judge_address(route, name, lookup->addresses[i]);
+        route->verdict = decide_address(route, name, lookup->addresses[i]);
         if (!route->verdict.allowed)
             return;
         dialled = dial_address(route, is_last ? patience_ms : ATTEMPT_MS);
