@@ -13,7 +13,7 @@ struct handshake {
     struct dialled result; /* it starts out connected, to the proxy */
 };
 
-/* dial.c. Each records its own failure. A receive gives at least one byte, or 0 at the end. */
+/* Each records its own failure. A receive gives at least one byte, or 0 at the end. */
 bool handshake_send(struct handshake *handshake, const void *bytes, size_t size);
 ssize_t handshake_receive(struct handshake *handshake, void *bytes, size_t size, int flags);
 /* Always false. The reason gets the upstream's name before it. */

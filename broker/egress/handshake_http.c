@@ -101,7 +101,7 @@ static bool explain(struct handshake *handshake, struct http_reader *reply)
 
 bool handshake_http(struct handshake *handshake)
 {
-    __attribute__((cleanup(http_reader_clear))) struct http_reader reply = {0};
+    AUTO_HTTP_READER struct http_reader reply = {0};
     http_reader_begin(&reply, HTTP_RESPONSE);
     /* A proxy may refuse and close before it has read the request. */
     if (!send_request(handshake) && handshake->result.error == ETIMEDOUT)

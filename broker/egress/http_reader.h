@@ -32,6 +32,8 @@ struct http_reader {
     struct buffer text;
 };
 
+#define AUTO_HTTP_READER __attribute__((cleanup(http_reader_clear)))
+
 /* Forgets the last message. */
 void http_reader_begin(struct http_reader *reader, llhttp_type_t type);
 /* Takes from the input no more than belongs to this message. */

@@ -6,13 +6,13 @@
 
 #include <event2/buffer.h>
 #include <event2/event.h>
-#include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdatomic.h>
 #include <sys/queue.h>
 #include <sys/socket.h>
 
+#include "broker/egress/conduit.h"
 #include "broker/egress/socket.h"
 #include "common/clock.h"
 #include "common/memory.h"
@@ -21,13 +21,8 @@
 enum {
     PIPES_MAX = 32,
     PIPES_SPARE = 2,
-    PIPE_SIZE = 512 * 1024,
     COPY_SIZE = 64 * 1024,
     FLUSH_SECONDS = 5, /* for what was sent before a reset to leave */
-};
-
-struct conduit {
-    int out, in;
 };
 
 struct flow {
@@ -37,7 +32,6 @@ struct flow {
     struct evbuffer *unsent;
     struct conduit conduit; /* held while `piped` is not 0 */
     size_t piped;
-    uint64_t delivered;
     bool sender_failed; /* so the end of its bytes is a reset */
     bool flushing;
     bool done;
@@ -75,15 +69,12 @@ enum progress {
 
 static bool borrow_pipe(struct relays *relays, struct conduit *conduit)
 {
-    int ends[2];
     if (relays->spare_count) {
         *conduit = relays->spare[--relays->spare_count];
         return true;
     }
-    if (relays->pipe_count == PIPES_MAX || pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)
+    if (relays->pipe_count == PIPES_MAX || !conduit_open(conduit))
         return false;
-    (void)fcntl(ends[0], F_SETPIPE_SZ, PIPE_SIZE);
-    *conduit = (struct conduit){ends[0], ends[1]};
     relays->pipe_count++;
     return true;
 }
@@ -116,7 +107,6 @@ static enum progress send_unsent(struct flow *flow)
     int sent = evbuffer_get_length(flow->unsent) ? evbuffer_write(flow->unsent, flow->to) : 0;
     if (sent < 0)
         return must_wait() ? WANTS_ROOM : RECEIVER_FAILED;
-    flow->delivered += (uint64_t)sent;
     if (evbuffer_get_length(flow->unsent))
         return WANTS_ROOM;
     evbuffer_free(scope_take(&flow->unsent));
@@ -125,10 +115,9 @@ static enum progress send_unsent(struct flow *flow)
 
 static enum progress send_piped(struct flow *flow)
 {
-    ssize_t sent = splice(flow->conduit.out, NULL, flow->to, NULL, flow->piped, SPLICE_F_NONBLOCK);
+    ssize_t sent = conduit_drain(flow->conduit, flow->to, flow->piped);
     if (sent < 0)
         return must_wait() ? WANTS_ROOM : RECEIVER_FAILED;
-    flow->delivered += (uint64_t)sent;
     flow->piped -= (size_t)sent;
     if (flow->piped)
         return WANTS_ROOM;
@@ -151,7 +140,6 @@ static enum progress copy(struct flow *flow)
     ssize_t sent = send(flow->to, relays->copy, (size_t)seen, MSG_NOSIGNAL);
     if (sent < 0)
         return must_wait() ? WANTS_ROOM : RECEIVER_FAILED;
-    flow->delivered += (uint64_t)sent;
     if (recv(flow->from, relays->copy, (size_t)sent, 0) != sent)
         return SENDER_FAILED;
     return sent < seen ? WANTS_ROOM : WANTS_INPUT;
@@ -165,7 +153,7 @@ static enum progress carry(struct flow *flow)
         return send_piped(flow);
     if (!borrow_pipe(flow->relay->relays, &flow->conduit))
         return copy(flow);
-    ssize_t taken = splice(flow->from, NULL, flow->conduit.in, NULL, PIPE_SIZE, SPLICE_F_NONBLOCK);
+    ssize_t taken = conduit_fill(flow->conduit, flow->from);
     if (taken > 0) {
         flow->piped = (size_t)taken;
         return send_piped(flow);
@@ -221,8 +209,7 @@ static void finish(struct relay *relay, bool reset)
     close_end(relay->up.from, reset);
     close_end(relay->down.from, reset);
     if (relay->ended)
-        relay->ended(relay->context,
-                     (struct relay_totals){relay->up.delivered, relay->down.delivered});
+        relay->ended(relay->context);
     free(relay);
 }
 

@@ -1,4 +1,4 @@
-/* Carrying bytes between two connected sockets, by splice, on an event loop. */
+/* Carrying bytes between two connected sockets, on an event loop. */
 #ifndef POSTERN_EGRESS_RELAY_H
 #define POSTERN_EGRESS_RELAY_H
 
@@ -15,14 +15,8 @@ struct relay_end {
     struct evbuffer *unsent; /* read from this end already, and owed to the other; or NULL */
 };
 
-/* What was delivered, `unsent` included. */
-struct relay_totals {
-    uint64_t from_client;
-    uint64_t from_server;
-};
-
 /* On the loop's thread, once both sockets are closed. */
-typedef void relay_ended(void *context, struct relay_totals totals);
+typedef void relay_ended(void *context);
 
 struct relays *relays_new(struct event_base *base);
 struct event_base *relays_base(const struct relays *relays);

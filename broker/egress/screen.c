@@ -5,31 +5,21 @@
 #include <string.h>
 #include <strings.h>
 
-#include "broker/egress/http.h"
-#include "broker/egress/socket.h"
+#include "broker/egress/leg.h"
 #include "common/clock.h"
 #include "common/scope.h"
 
 enum {
     BACKLOG_MAX = 1 << 17, /* bytes owed to one end, before the other is no longer read */
-    READ_SIZE = 1 << 16,
     GREETING_SECONDS = 10, /* from its first byte */
     CLOSING_SECONDS = 30,  /* without progress */
-};
-
-struct end {
-    int fd;
-    struct event *event;
-    struct http_side side;
-    bool shut;
-    uint64_t received;
 };
 
 struct screen {
     struct relays *relays;
     struct screen_hooks hooks;
-    struct end client;
-    struct end server;
+    struct leg client, server;
+    bool client_shut, server_shut; /* each has been told that nothing more will come */
     struct event *timer;
     struct event *idle;
     struct http_exchange *exchange;
@@ -203,56 +193,6 @@ static void advance_greeting(struct screen *screen)
     }
 }
 
-static void receive(struct screen *screen, struct end *end)
-{
-    struct evbuffer_iovec space;
-    ssize_t size = evbuffer_reserve_space(end->side.input, READ_SIZE, &space, 1) == 1
-                       ? recv(end->fd, space.iov_base, READ_SIZE, 0)
-                       : -1;
-    if (size > 0) {
-        space.iov_len = (size_t)size;
-        evbuffer_commit_space(end->side.input, &space, 1);
-        end->received += (uint64_t)size;
-    }
-    end->side.ended |= !size;
-    if (size < 0 && errno != EAGAIN && errno != EINTR)
-        screen->stage = SCREEN_BROKEN;
-}
-
-/* A server that stops reading may still have a reply to give. */
-static void transmit(struct screen *screen, struct end *end, bool nothing_follows)
-{
-    struct evbuffer *output = end->side.output;
-    if (evbuffer_get_length(output) && evbuffer_write(output, end->fd) < 0 && errno != EAGAIN &&
-        errno != EINTR) {
-        evbuffer_drain(output, evbuffer_get_length(output));
-        if (end == &screen->client)
-            screen->stage = SCREEN_BROKEN;
-    }
-    if (nothing_follows && !end->shut && !evbuffer_get_length(output))
-        end->shut = shutdown(end->fd, SHUT_WR) == 0 || errno == ENOTCONN;
-}
-
-static void release(struct end *end, bool reset)
-{
-    if (end->event)
-        event_free(end->event);
-    if (end->side.input)
-        evbuffer_free(end->side.input);
-    if (end->side.output)
-        evbuffer_free(end->side.output);
-    if (reset && end->fd >= 0)
-        socket_reset_on_close(end->fd);
-    scope_close(&end->fd);
-}
-
-static struct relay_end hand_over(struct end *end, struct end *other)
-{
-    event_del(end->event);
-    evbuffer_add_buffer(other->side.output, end->side.input);
-    return (struct relay_end){scope_take_fd(&end->fd), scope_take((void *)&other->side.output)};
-}
-
 static void let_go(struct screen *screen)
 {
     if (screen->holds)
@@ -263,13 +203,16 @@ static void let_go(struct screen *screen)
 static void finish(struct screen *screen)
 {
     struct screen_hooks hooks = screen->hooks;
-    struct relay_totals totals = {screen->client.received, screen->server.received};
     bool passed = screen->stage == SCREEN_PASSED;
     if (passed)
-        relay_start(screen->relays, hand_over(&screen->client, &screen->server),
-                    hand_over(&screen->server, &screen->client), hooks.ended, hooks.context);
-    release(&screen->client, screen->stage == SCREEN_BROKEN);
-    release(&screen->server, screen->stage == SCREEN_BROKEN);
+        relay_start(screen->relays, leg_hand_over(&screen->client, &screen->server),
+                    leg_hand_over(&screen->server, &screen->client), hooks.ended, hooks.context);
+    if (screen->stage == SCREEN_BROKEN) {
+        leg_reset(&screen->client);
+        leg_reset(&screen->server);
+    }
+    leg_release(&screen->client);
+    leg_release(&screen->server);
     if (screen->timer)
         event_free(screen->timer);
     if (screen->idle)
@@ -278,27 +221,34 @@ static void finish(struct screen *screen)
     let_go(screen);
     free(screen);
     if (!passed && hooks.ended)
-        hooks.ended(hooks.context, totals);
+        hooks.ended(hooks.context);
 }
 
-static void on_ready(evutil_socket_t fd, short what, void *argument);
-
-static void watch(struct screen *screen, struct end *end, const struct end *other)
+static void transmit(struct leg *leg, bool nothing_follows, bool *shut)
 {
-    bool closing = screen->stage == SCREEN_CLOSING;
-    bool has_room = evbuffer_get_length(end->side.input) < BACKLOG_MAX &&
-                    (closing || evbuffer_get_length(other->side.output) < BACKLOG_MAX);
-    short what = (short)((has_room && !end->side.ended ? EV_READ : 0) |
-                         (evbuffer_get_length(end->side.output) ? EV_WRITE : 0));
-    if (closing && end == &screen->server)
-        what = 0;
-    if (what == event_pending(end->event, EV_READ | EV_WRITE, NULL))
-        return;
-    event_del(end->event);
-    event_assign(end->event, relays_base(screen->relays), end->fd, (short)(what | EV_PERSIST),
-                 on_ready, screen);
-    if (what && event_add(end->event, NULL) != 0)
+    if (!leg_flush(leg) && nothing_follows && !*shut)
+        *shut = shutdown(leg->fd, SHUT_WR) == 0 || errno == ENOTCONN;
+}
+
+static bool has_room(const struct evbuffer *buffer)
+{
+    return evbuffer_get_length(buffer) < BACKLOG_MAX;
+}
+
+static void move_bytes(struct screen *screen, bool closing)
+{
+    struct http_side *client = &screen->client.side;
+    struct http_side *server = &screen->server.side;
+    size_t owed = evbuffer_get_length(client->output);
+    transmit(&screen->server, client->ended && !evbuffer_get_length(client->input),
+             &screen->server_shut);
+    transmit(&screen->client, closing, &screen->client_shut);
+    if (closing && evbuffer_get_length(client->output) < owed)
+        set_timer(screen, CLOSING_SECONDS);
+    if (screen->client.deaf)
         screen->stage = SCREEN_BROKEN;
+    leg_watch(&screen->client, has_room(client->input) && (closing || has_room(server->output)));
+    leg_watch(&screen->server, !closing && has_room(server->input) && has_room(client->output));
 }
 
 /* Closing with unread input would reset the connection, and with it the last words. */
@@ -311,29 +261,31 @@ static void advance(struct screen *screen)
     bool closing = screen->stage == SCREEN_CLOSING;
     if (closing)
         evbuffer_drain(client->input, evbuffer_get_length(client->input));
-    if (screen->stage < SCREEN_PASSED) {
-        transmit(screen, &screen->server, client->ended && !evbuffer_get_length(client->input));
-        transmit(screen, &screen->client, closing);
-        watch(screen, &screen->client, &screen->server);
-        watch(screen, &screen->server, &screen->client);
-    }
-    if (closing || screen->server.shut)
+    if (screen->stage < SCREEN_PASSED)
+        move_bytes(screen, closing);
+    if (closing || screen->server_shut)
         let_go(screen);
-    if (screen->stage >= SCREEN_PASSED || (screen->client.shut && client->ended))
+    if (screen->stage >= SCREEN_PASSED || (screen->client_shut && client->ended))
         finish(screen);
 }
 
-static void on_ready(evutil_socket_t fd, short what, void *argument)
+/* A server that has stopped reading may still have a reply to give. */
+static void on_stirred(void *argument)
 {
     struct screen *screen = argument;
-    if (what & EV_READ)
-        receive(screen, fd == screen->client.fd ? &screen->client : &screen->server);
-    if (what & EV_WRITE && screen->stage == SCREEN_CLOSING)
-        set_timer(screen, CLOSING_SECONDS);
+    if (screen->client.reset || (screen->server.reset && !screen->server.deaf))
+        screen->stage = SCREEN_BROKEN;
     struct timeval patience = clock_interval(screen->hooks.idle_ms);
     if (screen->hooks.idle_ms)
         event_add(screen->idle, &patience);
     advance(screen);
+}
+
+static void on_start(evutil_socket_t fd, short what, void *screen)
+{
+    (void)fd;
+    (void)what;
+    on_stirred(screen);
 }
 
 static void on_idle(evutil_socket_t fd, short what, void *argument)
@@ -355,13 +307,14 @@ static void on_timer(evutil_socket_t fd, short what, void *argument)
     finish(screen);
 }
 
-static bool open_end(struct screen *screen, struct end *end, struct relay_end given)
+static void take_end(struct screen *screen, struct leg *leg, struct relay_end given)
 {
-    end->fd = given.fd;
-    end->side.input = given.unsent ? given.unsent : evbuffer_new();
-    end->side.output = evbuffer_new();
-    end->event = event_new(relays_base(screen->relays), end->fd, 0, on_ready, screen);
-    return end->side.input && end->side.output && end->event;
+    leg_init(leg, on_stirred, screen);
+    leg_attach(leg, relays_base(screen->relays), given.fd);
+    if (given.unsent) {
+        evbuffer_add_buffer(leg->side.input, given.unsent);
+        evbuffer_free(given.unsent);
+    }
 }
 
 void screen_start(struct relays *relays, struct relay_end client, struct relay_end server,
@@ -370,13 +323,13 @@ void screen_start(struct relays *relays, struct relay_end client, struct relay_e
     struct screen *screen = memory_new(sizeof *screen);
     *screen = (struct screen){.relays = relays, .hooks = *hooks, .holds = true};
     relays_hold(relays, true);
-    bool ready = open_end(screen, &screen->client, client);
-    ready &= open_end(screen, &screen->server, server);
+    take_end(screen, &screen->client, client);
+    take_end(screen, &screen->server, server);
     screen->timer = evtimer_new(relays_base(relays), on_timer, screen);
     screen->idle = evtimer_new(relays_base(relays), on_idle, screen);
     /* From here on, only the loop's thread touches it. */
-    if (ready && screen->timer && screen->idle &&
-        event_base_once(relays_base(relays), -1, EV_TIMEOUT, on_ready, screen, NULL) == 0)
+    if (screen->timer && screen->idle &&
+        event_base_once(relays_base(relays), -1, EV_TIMEOUT, on_start, screen, NULL) == 0)
         return;
     screen->stage = SCREEN_BROKEN;
     finish(screen);

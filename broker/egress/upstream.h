@@ -19,6 +19,8 @@ struct upstream {
     char *label;
 };
 
+#define AUTO_UPSTREAM __attribute__((cleanup(upstream_clear)))
+
 /* upstream_url.c. On failure the message says what is wrong, and repeats none of the URL. */
 bool upstream_parse(const char *url, struct upstream *upstream, struct failure *failure);
 void upstream_clear(struct upstream *upstream);

@@ -62,7 +62,7 @@ static void take_variable(struct upstream *upstream, size_t slot)
 static bool restore_credentials(struct upstream *upstream, struct failure *failure)
 {
     for (size_t slot = 0; slot < SLOTS; slot++) {
-        __attribute__((cleanup(upstream_clear))) struct upstream other = {0};
+        AUTO_UPSTREAM struct upstream other = {0};
         take_variable(&other, slot);
         if (other.user && strcmp(other.label, upstream->label) == 0) {
             scope_replace(&upstream->user, scope_take((void *)&other.user));
@@ -89,7 +89,7 @@ static bool take_given(struct upstream *upstream, const char *url, struct failur
 
 bool upstream_check(const char *url, struct failure *failure)
 {
-    __attribute__((cleanup(upstream_clear))) struct upstream upstream = {0};
+    AUTO_UPSTREAM struct upstream upstream = {0};
     return strcmp(url, "none") == 0 || upstream_parse(url, &upstream, failure);
 }
 

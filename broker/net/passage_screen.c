@@ -29,12 +29,6 @@ static void on_refused(void *context)
     passage_record_refusal(passage, passage->far.reason);
 }
 
-static void on_ended(void *context, struct relay_totals totals)
-{
-    (void)totals;
-    free(context);
-}
-
 void passage_carry(struct passage *passage, int client)
 {
     struct net *net = passage->net;
@@ -44,7 +38,7 @@ void passage_carry(struct passage *passage, int client)
         .context = passage,
         .allows = net->checks_server_name ? allows : NULL,
         .unreadable = on_unreadable,
-        .ended = on_ended,
+        .ended = free,
         .proxy = passage->far.outcome == DIAL_FORWARDING ? passage->upstream : NULL,
         .site = &passage->asked,
         .refused = on_refused,
@@ -52,5 +46,5 @@ void passage_carry(struct passage *passage, int client)
     if (hooks.allows || hooks.proxy)
         screen_start(net->relays, near, far, &hooks);
     else
-        relay_start(net->relays, near, far, on_ended, passage);
+        relay_start(net->relays, near, far, free, passage);
 }

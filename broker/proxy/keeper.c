@@ -7,12 +7,9 @@
 #include <sys/wait.h>
 
 #include "broker/record/copy.h"
+#include "common/inode.h"
+#include "common/parcel.h"
 #include "common/scope.h"
-
-union control {
-    struct cmsghdr header;
-    char space[CMSG_SPACE(sizeof(int))];
-};
 
 struct made_socket {
     const char *path;
@@ -44,22 +41,16 @@ static int open_log(const char *path, struct failure *failure)
 static void remove_socket(struct made_socket *made)
 {
     struct stat now;
-    if (made->path && lstat(made->path, &now) == 0 && now.st_dev == made->status.st_dev &&
-        now.st_ino == made->status.st_ino)
+    if (made->path && lstat(made->path, &now) == 0 && inode_same(&now, &made->status))
         (void)unlink(made->path);
     made->path = NULL;
 }
 
 static void answer(int line, int fd, struct failure *failure)
 {
-    union control control = {.header = {.cmsg_len = CMSG_LEN(sizeof fd),
-                                        .cmsg_level = SOL_SOCKET,
-                                        .cmsg_type = SCM_RIGHTS}};
-    memcpy(CMSG_DATA(&control.header), &fd, sizeof fd);
-    struct msghdr message = {.msg_iov = &(struct iovec){failure, sizeof *failure},
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = fd < 0 ? 0 : sizeof control};
+    union parcel parcel;
+    struct msghdr message = {.msg_iov = &(struct iovec){failure, sizeof *failure}, .msg_iovlen = 1};
+    parcel_attach(&message, &parcel, &fd, fd >= 0);
     (void)sendmsg(line, &message, MSG_NOSIGNAL);
 }
 
@@ -114,19 +105,17 @@ int keeper_start(const struct proxy_options *options, struct listeners *listener
 
 int keeper_ask(int keeper, enum keeper_task task, struct failure *failure)
 {
-    union control control;
-    struct msghdr message = {.msg_iov = &(struct iovec){failure, sizeof *failure},
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = sizeof control};
+    union parcel parcel;
+    struct msghdr message = {.msg_iov = &(struct iovec){failure, sizeof *failure}, .msg_iovlen = 1};
+    parcel_expect(&message, &parcel, 1);
     int fd = -1;
     if (send(keeper, &(char){(char)task}, 1, MSG_NOSIGNAL) != 1 ||
         TEMP_FAILURE_RETRY(recvmsg(keeper, &message, MSG_CMSG_CLOEXEC)) != sizeof *failure)
         failure_set(failure, "the process that opens files for the proxy is gone; restart it");
     else if (message.msg_flags & MSG_CTRUNC)
         failure_set(failure, "%s", strerror(EMFILE));
-    else if (CMSG_FIRSTHDR(&message))
-        memcpy(&fd, CMSG_DATA(&control.header), sizeof fd);
+    else
+        parcel_open(&parcel, &fd);
     return fd;
 }
 

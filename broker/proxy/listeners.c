@@ -8,6 +8,7 @@
 
 #include "broker/egress/egress.h"
 #include "broker/egress/socket.h"
+#include "common/inode.h"
 #include "common/scope.h"
 
 enum {
@@ -243,7 +244,7 @@ bool listeners_have_path(const struct listeners *listeners, const char *path)
     for (size_t i = 0; i < listeners->count; i++) {
         const struct sockaddr_un *address = &listeners->items[i].address.local;
         if (address->sun_family == AF_UNIX && stat(address->sun_path, &own) == 0 &&
-            own.st_dev == wanted.st_dev && own.st_ino == wanted.st_ino)
+            inode_same(&own, &wanted))
             return true;
     }
     return false;

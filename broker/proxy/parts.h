@@ -7,8 +7,8 @@
 
 #include <sys/queue.h>
 
+#include "broker/egress/leg.h"
 #include "broker/proxy/journal.h"
-#include "broker/proxy/leg.h"
 
 struct proxy {
     const struct proxy_options *options;

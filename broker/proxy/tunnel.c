@@ -13,16 +13,15 @@ struct tunnel {
     bool has_address;
 };
 
-static void on_relay_ended(void *proxy, struct relay_totals totals)
+static void on_relay_ended(void *proxy)
 {
-    (void)totals;
     entrance_note_leaving(proxy, false);
 }
 
-static void on_screen_ended(void *context, struct relay_totals totals)
+static void on_screen_ended(void *context)
 {
     AUTO_FREE struct tunnel *tunnel = context;
-    on_relay_ended(tunnel->proxy, totals);
+    on_relay_ended(tunnel->proxy);
 }
 
 static void note(const struct tunnel *tunnel, const struct site *site, struct verdict verdict)

@@ -1,7 +1,7 @@
 /* One leg of a connection: a socket with a buffer each way. Unlike a bufferevent, it can be handed
  * on to a relay. */
-#ifndef POSTERN_PROXY_LEG_H
-#define POSTERN_PROXY_LEG_H
+#ifndef POSTERN_EGRESS_LEG_H
+#define POSTERN_EGRESS_LEG_H
 
 #include "broker/egress/http.h"
 #include "broker/egress/relay.h"

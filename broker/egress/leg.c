@@ -1,4 +1,4 @@
-#include "broker/proxy/leg.h"
+#include "broker/egress/leg.h"
 
 #include <event2/buffer.h>
 #include <event2/event.h>
