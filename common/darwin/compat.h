@@ -66,8 +66,4 @@ int compat_mutex_timedlock(pthread_mutex_t *mutex, const struct timespec *deadli
         retried_result;                                 \
     })
 
-/* Nothing can be spliced. Linux says that with EINVAL too, and the relay then copies. */
-#define F_SETPIPE_SZ (-1)
-#define splice(from, from_offset, to, to_offset, size, flags) (errno = EINVAL, (ssize_t)-1)
-
 #endif

@@ -4,11 +4,13 @@ import os
 import random
 import resource
 import signal
+import socket
+import struct
 import subprocess
 import time
 
-from harness import (HONEST, Case, Conversation, children_of, is_running, process_stat, variants,
-                     wait_until)
+from harness import (HONEST, Case, Conversation, call, children_of, is_running, process_stat,
+                     variants, wait_until)
 from networks import checked, enter_private_mounts
 from servers import StreamServer
 
@@ -128,6 +130,35 @@ class Shortages(FaultCase):
                 failures += not written
             self.assertGreater(failures, 3)
             probe.does("write", "afterwards")
+
+    @variants("dynamic", "raw")
+    def test_no_shortage_lets_a_run_share_a_strangers_port(self):
+        on = struct.pack("i", 1)
+        stranger = socket.create_server(("127.0.0.1", 0), reuse_port=True)
+        self.addCleanup(stranger.close)
+        address = struct.pack("=H", socket.AF_INET) + struct.pack(
+            "!H4s8x", stranger.getsockname()[1], socket.inet_aton("127.0.0.1"))
+
+        def bind_beside(probe):
+            fd = int(probe.does(*call("socket", socket.AF_INET, socket.SOCK_STREAM, 0)))
+            probe.does(*call("setsockopt", fd, socket.SOL_SOCKET, socket.SO_REUSEPORT, on, len(on)))
+            probe.does(*call("bind", fd, address, len(address)))
+            return "listen-fd", fd
+
+        with self.native_probe() as probe:
+            probe.does(*bind_beside(probe))
+        with self.probe() as probe:
+            listen = bind_beside(probe)
+            probe.fails("EADDRINUSE", *listen)
+            broker = self.broker_of(probe)
+            limit = resource.prlimit(broker, resource.RLIMIT_NOFILE)
+            outcomes = set()
+            for allowed in range(max(map(int, os.listdir(f"/proc/{broker}/fd"))) + 8):
+                resource.prlimit(broker, resource.RLIMIT_NOFILE, (allowed, limit[1]))
+                outcomes.add(probe.attempt(*listen).outcome)
+                resource.prlimit(broker, resource.RLIMIT_NOFILE, limit)
+            self.assertNotIn("OK", outcomes)
+            self.assertGreater(outcomes, {"EADDRINUSE"})
 
     @variants("dynamic", "raw")
     def test_the_disk_fills_up(self):

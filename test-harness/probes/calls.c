@@ -13,6 +13,7 @@ static const struct {
     long number;
 } names[] = {
     {NAMED(add_key)},
+    {NAMED(bind)},
     {NAMED(bpf)},
     {NAMED(chroot)},
     {NAMED(clone)},

@@ -155,6 +155,11 @@ static long act_listen(char **arguments)
     return listen_on(bind_new(arguments[0], SOCK_STREAM));
 }
 
+static long act_listen_fd(char **arguments)
+{
+    return listen_on((int)probe_number(arguments[0]));
+}
+
 static long act_listen_unbound(char **arguments)
 {
     (void)arguments;
@@ -262,6 +267,7 @@ const struct act network_acts[] = {
     {"dial", 2, act_dial},
     {"fast-open", 1, act_fast_open},
     {"listen", 1, act_listen},
+    {"listen-fd", 1, act_listen_fd},
     {"listen-unbound", 0, act_listen_unbound},
     {"lookup", 1, act_lookup},
     {"packet", 2, act_packet},

@@ -1,4 +1,4 @@
-/* Sites, the choice of an upstream, and the breaker's count. */
+/* Sites, the choice of an upstream, the breaker's count, and a proxy's route. */
 #include "broker/egress/egress.h"
 
 #include <setjmp.h>
@@ -9,6 +9,7 @@
 
 #include <cmocka.h>
 
+#include "broker/proxy/route.h"
 #include "common/scope.h"
 
 static struct site site_of(const char *authority)
@@ -141,6 +142,44 @@ static void loopback_is_exempt_and_old_hosts_are_forgotten(void **state)
     breaker_free(breaker);
 }
 
+static bool is_endpoint(void *own, const struct endpoint *endpoint)
+{
+    return endpoint_equal(own, endpoint);
+}
+
+static enum route_outcome route_to_localhost(struct rules *rules, uint16_t port)
+{
+    struct route route = {.rules = rules,
+                          .listeners = &(struct listeners){.count = 0},
+                          .site = {"localhost", {.port = port}}};
+    if (route_plan(&route))
+        route_dial(&route, EGRESS_DIAL_MS);
+    scope_close(&route.fd);
+    return route.outcome;
+}
+
+static void a_runs_proxy_reaches_its_own_listener_by_name(void **state)
+{
+    (void)state;
+    struct endpoint own = {.address = address_loopback(true)};
+    struct socket_address address = socket_address_native(&own);
+    AUTO_FD int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    assert_int_equal(bind(listener, &address.any, address.size), 0);
+    assert_int_equal(listen(listener, 1), 0);
+    address = socket_address_bound(listener);
+    assert_int_equal(socket_address_endpoint(&address, &own), 0);
+
+    struct failure failure;
+    struct proxy_options options = {.flags = &(struct run_options){.upstream.all = "none"}};
+    struct rules *rules = rules_load(&options, -1, &failure);
+    assert_non_null(rules);
+    assert_int_equal(route_to_localhost(rules, own.port), ROUTE_DENIED);
+    rules->is_own = is_endpoint;
+    rules->owner = &own;
+    assert_int_equal(route_to_localhost(rules, own.port), ROUTE_CONNECTED);
+    rules_release(rules);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -149,6 +188,7 @@ int main(void)
         cmocka_unit_test(credentials_are_hidden_however_they_are_spelled),
         cmocka_unit_test(pause_lasts_a_minute_and_one_success_clears_it),
         cmocka_unit_test(loopback_is_exempt_and_old_hosts_are_forgotten),
+        cmocka_unit_test(a_runs_proxy_reaches_its_own_listener_by_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

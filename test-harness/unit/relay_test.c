@@ -27,7 +27,6 @@ enum {
 struct tunnel {
     int client, server;
     int endings;
-    struct relay_totals totals;
 };
 
 static struct event_base *base;
@@ -72,11 +71,10 @@ static void connect_pair(int ends[2])
         assert_int_equal(setsockopt(ends[i], SOL_SOCKET, SO_SNDBUF, &(int){65536}, sizeof(int)), 0);
 }
 
-static void note_end(void *context, struct relay_totals totals)
+static void note_end(void *context)
 {
     struct tunnel *tunnel = context;
     tunnel->endings++;
-    tunnel->totals = totals;
 }
 
 static void open_tunnel(struct tunnel *tunnel, const char *early)
@@ -192,8 +190,6 @@ static void early_bytes_come_first_and_a_half_close_is_passed_on(void **state)
     expect_text(tunnel.client, "reply");
     assert_int_equal(receive(tunnel.client, &(char){0}, 1), 0);
     close_tunnel(&tunnel);
-    assert_int_equal(tunnel.totals.from_client, 10);
-    assert_int_equal(tunnel.totals.from_server, 5);
 }
 
 static void reset_follows_the_last_words(void **state)
