@@ -87,7 +87,10 @@ static void set_words(json_t *request, const char *verb, const char *object, con
 static void describe_host(json_t *request, const struct plea *plea)
 {
     bool has_port = plea->question->op == OP_CONNECT;
-    const char *end = has_port ? strrchr(plea->target, ':') : strchr(plea->target, '\0');
+    /* A key's marker, which has a colon of its own, may have taken the port's place. */
+    const char *colon = has_port ? strrchr(plea->target, ':') : NULL;
+    const char *end =
+        colon && isdigit((unsigned char)colon[1]) ? colon : strchr(plea->target, '\0');
     json_object_set_new(request, "host", json_stringn(plea->target, (size_t)(end - plea->target)));
     json_object_set_new(request, "port",
                         has_port ? json_integer(plea->question->endpoint.port) : json_null());
@@ -161,9 +164,9 @@ static json_t *describe(const struct approvals *approvals, const struct plea *pl
                         enum subject subject)
 {
     json_t *request =
-        json_pack("{sn ss si sn ss so so}", "id", "run", record_id(approvals->options.record),
+        json_pack("{sn ss si sn ss so sn}", "id", "run", record_id(approvals->options.record),
                   "pid", plea->who->pid, "program", "op", wording_op(plea->question->op), "target",
-                  text_json(plea->target), "workspace", text_json(approvals->options.workspace));
+                  text_json(plea->target), "workspace");
     if (subject == SUBJECT_HOST)
         describe_host(request, plea);
     else if (subject == SUBJECT_COMMAND)
@@ -196,9 +199,11 @@ json_t *describe_request(const struct approvals *approvals, const struct plea *p
     AUTO_FREE char *target = mask_text(mask, plea->target);
     AUTO_FREE char *directory = mask_text(mask, plea->directory ? plea->directory : "");
     AUTO_FREE char *program = mask_text(mask, plea->who->program);
+    AUTO_FREE char *workspace = mask_text(mask, approvals->options.workspace);
     json_t *request =
         describe(approvals, &(struct plea){plea->who, &question, target, directory}, subject);
     set_text(request, "program", program);
+    set_text(request, "workspace", workspace);
     if (subject == SUBJECT_TREE)
         offer_parent(approvals, request, plea->target);
     return request;
