@@ -2,8 +2,10 @@
 #ifndef POSTERN_PRELOAD_CALLS_IMAGE_H
 #define POSTERN_PRELOAD_CALLS_IMAGE_H
 
-#include <link.h>
 #include <stdbool.h>
+#include <stddef.h>
+
+#include "preload/linux/elf.h"
 
 struct relocations {
     const ElfW(Rela) * entries;
@@ -12,10 +14,7 @@ struct relocations {
 
 struct image {
     const struct dl_phdr_info *loaded;
-    ElfW(Sym) * symbols;
-    const char *names;
-    const uint32_t *gnu_hash;
-    const uint32_t *hash;
+    struct elf_tables tables;
     struct relocations relocations[2]; /* of its data, and of its PLT */
 };
 
