@@ -16,11 +16,6 @@ enum {
     BACKLOG_MAX = 2 << 20,
 };
 
-static void collect(void *context, const char *bytes, size_t length)
-{
-    buffer_add_bytes(&((struct pump *)context)->masked, bytes, length);
-}
-
 /* The sink is shared, so it cannot be made non-blocking. Only here can the thread be cancelled. */
 static ssize_t write_patiently(int fd, const char *bytes, size_t length)
 {
@@ -140,7 +135,7 @@ static void *pump_until_over(void *argument)
 
 int pump_start(struct pump *pump, const struct mask *mask)
 {
-    pump->stream = mask_stream_new(mask, collect, pump);
+    pump->stream = mask_stream_new(mask, &pump->masked);
     pthread_mutex_init(&pump->lock, NULL);
     if (pump->terminal)
         terminal_attend(pump->terminal);

@@ -36,10 +36,11 @@ bool mask_finds(const struct mask *mask, const char *text);
 
 /* ---- Text that arrives in pieces. Only what may be the start of a value is held back. ---- */
 
+struct buffer;
 struct mask_stream;
-typedef void mask_output(void *context, const char *bytes, size_t length);
 
-struct mask_stream *mask_stream_new(const struct mask *mask, mask_output *output, void *context);
+/* Masked text is added to `output`, which the caller may empty between calls. */
+struct mask_stream *mask_stream_new(const struct mask *mask, struct buffer *output);
 void mask_stream_feed(struct mask_stream *stream, const char *bytes, size_t length);
 bool mask_stream_holds(const struct mask_stream *stream);
 size_t mask_stream_backlog(const struct mask_stream *stream); /* in bytes */

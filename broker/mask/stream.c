@@ -6,6 +6,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "broker/record/buffer.h"
 #include "common/scope.h"
 
 enum {
@@ -28,8 +29,7 @@ struct cover {
 
 struct mask_stream {
     const struct mask *mask;
-    mask_output *output;
-    void *context;
+    struct buffer *output;
     uint64_t ring_mask;
 
     struct reading plain;
@@ -48,11 +48,10 @@ struct mask_stream {
 };
 
 /* Positions are right for spellings of up to `reach` symbols. */
-static struct mask_stream *new_stream(const struct mask *mask, size_t reach, mask_output *output,
-                                      void *context)
+static struct mask_stream *new_stream(const struct mask *mask, size_t reach, struct buffer *output)
 {
     struct mask_stream *stream = memory_new(sizeof *stream);
-    *stream = (struct mask_stream){.mask = mask, .output = output, .context = context};
+    *stream = (struct mask_stream){.mask = mask, .output = output};
     size_t ring = 1;
     while (mask && ring < mask->longest && ring < reach)
         ring *= 2;
@@ -62,9 +61,9 @@ static struct mask_stream *new_stream(const struct mask *mask, size_t reach, mas
     return stream;
 }
 
-struct mask_stream *mask_stream_new(const struct mask *mask, mask_output *output, void *context)
+struct mask_stream *mask_stream_new(const struct mask *mask, struct buffer *output)
 {
-    return new_stream(mask, SIZE_MAX, output, context);
+    return new_stream(mask, SIZE_MAX, output);
 }
 
 void mask_stream_free(struct mask_stream *stream)
@@ -163,8 +162,8 @@ static void send_clear(struct mask_stream *stream, uint64_t end)
 {
     if (end <= stream->sent)
         return;
-    stream->output(stream->context, stream->held + (stream->sent - stream->held_start),
-                   (size_t)(end - stream->sent));
+    buffer_add_bytes(stream->output, stream->held + (stream->sent - stream->held_start),
+                     (size_t)(end - stream->sent));
     stream->sent = end;
 }
 
@@ -175,7 +174,7 @@ static void send_cover(struct mask_stream *stream, struct cover cover)
         return;
     const char *marker = stream->mask->markers.items[cover.secret];
     if (cover.start >= stream->last.end || cover.secret != stream->last.secret)
-        stream->output(stream->context, marker, strlen(marker));
+        buffer_add(stream->output, marker);
     stream->last = cover;
     if (stream->sent < cover.end)
         stream->sent = cover.end;
@@ -232,7 +231,7 @@ void mask_stream_feed(struct mask_stream *stream, const char *bytes, size_t leng
     if (!length)
         return;
     if (!stream->mask) {
-        stream->output(stream->context, bytes, length);
+        buffer_add_bytes(stream->output, bytes, length);
         return;
     }
     scan(stream, (const unsigned char *)bytes, length);
@@ -280,26 +279,15 @@ void mask_stream_end(struct mask_stream *stream)
 
 /* ---- Whole texts ---- */
 
-static void write_to_file(void *file, const char *bytes, size_t length)
-{
-    if (fwrite(bytes, 1, length, file) != length)
-        abort();
-}
-
 char *mask_bytes(const struct mask *mask, const char *bytes, size_t *length)
 {
-    size_t given = *length;
-    char *masked = NULL;
-    FILE *file = open_memstream(&masked, length);
-    if (!file)
-        abort();
-    struct mask_stream *stream = new_stream(mask, given, write_to_file, file);
-    mask_stream_feed(stream, bytes, given);
+    struct buffer masked = {0};
+    struct mask_stream *stream = new_stream(mask, *length, &masked);
+    mask_stream_feed(stream, bytes, *length);
     mask_stream_end(stream);
     mask_stream_free(stream);
-    if (fclose(file) != 0)
-        abort();
-    return masked;
+    *length = masked.length;
+    return buffer_take(&masked);
 }
 
 char *mask_text(const struct mask *mask, const char *text)
@@ -312,7 +300,7 @@ bool mask_finds(const struct mask *mask, const char *text)
 {
     if (!mask)
         return false;
-    struct mask_stream *stream = new_stream(mask, 1, NULL, NULL);
+    struct mask_stream *stream = new_stream(mask, 1, NULL);
     scan(stream, (const unsigned char *)text, strlen(text));
     bool found = stream->cover_count;
     mask_stream_free(stream);
