@@ -22,8 +22,7 @@ static const char *const delivery_names[] = {
 
 bool keyring_rule_names(const struct rule *rule, const char *name)
 {
-    size_t length = strlen(name);
-    return strncmp(rule->value, name, length) == 0 && rule->value[length] == '=';
+    return assigned_value(rule->value, name);
 }
 
 static const char *after_name(const struct rule *rule)
@@ -70,7 +69,7 @@ static bool names_file(enum origin origin, const char *reference)
 {
     if (origin == ORIGIN_PROVIDER)
         return strncmp(reference, "./", 2) == 0 || strncmp(reference, "../", 3) == 0;
-    return origin == ORIGIN_FILE || origin == ORIGIN_MASKED_FILE;
+    return origin_is_file(origin);
 }
 
 bool source_parse(struct source *source, const struct rule *key, const struct rule *rules,

@@ -99,7 +99,7 @@ static void drop_if(struct strings *environment,
 
 static bool has_name(const void *name, const char *variable)
 {
-    return keyring_rule_names(&(struct rule){.value = variable}, name);
+    return assigned_value(variable, name);
 }
 
 static bool has_value(const void *mask, const char *variable)

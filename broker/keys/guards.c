@@ -75,7 +75,7 @@ void keyring_guard(const struct rule *key, const struct rule *rules, size_t coun
         return;
     if (source.origin == ORIGIN_ENV)
         guard(&guarding, RULE_DROP_ENV, source.reference);
-    else if (source.origin == ORIGIN_FILE || source.origin == ORIGIN_MASKED_FILE)
+    else if (origin_is_file(source.origin))
         guard_file(&guarding, source.reference);
     else if (source.command)
         guard_command(&guarding, &source);

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "broker/keys/pump.h"
+#include "common/inode.h"
 #include "common/scope.h"
 
 struct channel {
@@ -22,22 +23,19 @@ struct output {
     size_t count;
     bool bypassed;
     int wake[2];
-    int done[2];
+    int done; /* ends when every pump has closed its copy of the other end */
 };
 
-/* NOLINTBEGIN(bugprone-macro-parentheses) */
-#define FOR_EACH(channel, output)                                                              \
-    for (struct channel *channel = (output) ? (output)->channels : NULL;                       \
-         (channel) && !(output)->bypassed && (channel) < (output)->channels + (output)->count; \
-         (channel)++)
-/* NOLINTEND(bugprone-macro-parentheses) */
+static size_t channels_in_use(const struct output *output)
+{
+    return output && !output->bypassed ? output->count : 0;
+}
 
 static bool is_same_file(int one, int other)
 {
     struct stat first;
     struct stat second;
-    return fstat(one, &first) == 0 && fstat(other, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    return fstat(one, &first) == 0 && fstat(other, &second) == 0 && inode_same(&first, &second);
 }
 
 static bool is_writable(int fd)
@@ -104,7 +102,7 @@ struct output *output_open(const int *passed, size_t count, struct strings *term
                            struct failure *failure)
 {
     struct output *output = memory_new(sizeof *output);
-    *output = (struct output){.wake = {-1, -1}, .done = {-1, -1}};
+    *output = (struct output){.wake = {-1, -1}, .done = -1};
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
         if (needs_channel(output, fd) && !add_channel(output, fd, passed, count)) {
             failure_set(failure, "cannot mask the run's output: %s", strerror(errno));
@@ -112,17 +110,17 @@ struct output *output_open(const int *passed, size_t count, struct strings *term
             return NULL;
         }
     }
-    FOR_EACH(channel, output)
-    if (channel->pump.terminal)
-        strings_add(terminals, memory_copy(channel->terminal.name));
+    for (size_t i = 0; i < channels_in_use(output); i++)
+        if (output->channels[i].pump.terminal)
+            strings_add(terminals, memory_copy(output->channels[i].terminal.name));
     return output;
 }
 
 /* The terminals stay open: the policy names them, so their names must not pass to others. */
 void output_bypass(struct output *output)
 {
-    FOR_EACH(channel, output)
-    scope_close(&channel->pump.sink);
+    for (size_t i = 0; i < channels_in_use(output); i++)
+        scope_close(&output->channels[i].pump.sink);
     if (output)
         output->bypassed = true;
 }
@@ -133,17 +131,15 @@ void output_free(struct output *output)
         return;
     output->bypassed = false;
     output_finish(output, true);
-    FOR_EACH(channel, output)
-    {
+    for (size_t i = 0; i < channels_in_use(output); i++) {
+        struct channel *channel = &output->channels[i];
         scope_close(&channel->inner);
         free(channel->numbers);
         mask_stream_free(channel->pump.stream);
         buffer_release(&channel->pump.masked);
     }
-    for (size_t i = 0; i < 2; i++) {
-        scope_close(&output->wake[i]);
-        scope_close(&output->done[i]);
-    }
+    scope_close(&output->wake[0]);
+    scope_close(&output->done);
     free(output);
 }
 
@@ -159,10 +155,10 @@ bool output_adopt(struct output *output)
     if (output_has_session(output) &&
         (setsid() < 0 || ioctl(output->channels[0].inner, TIOCSCTTY, 0) != 0))
         return false;
-    FOR_EACH(channel, output)
-    {
-        for (size_t i = 0; i < channel->count; i++)
-            if (dup2(channel->inner, channel->numbers[i]) < 0)
+    for (size_t i = 0; i < channels_in_use(output); i++) {
+        struct channel *channel = &output->channels[i];
+        for (size_t j = 0; j < channel->count; j++)
+            if (dup2(channel->inner, channel->numbers[j]) < 0)
                 return false;
         if (!channel->pump.terminal)
             scope_close(&channel->inner);
@@ -185,11 +181,13 @@ bool output_start(struct output *output, const struct mask *mask)
 {
     if (!output || output->bypassed)
         return true;
-    if (pipe2(output->wake, O_CLOEXEC) != 0 || pipe2(output->done, O_CLOEXEC) != 0)
+    int ends[2];
+    if (pipe2(output->wake, O_CLOEXEC) != 0 || pipe2(ends, O_CLOEXEC) != 0)
         return false;
-    AUTO_FD int done = scope_take_fd(&output->done[1]);
-    FOR_EACH(channel, output)
-    {
+    output->done = ends[0];
+    AUTO_FD int done = ends[1];
+    for (size_t i = 0; i < channels_in_use(output); i++) {
+        struct channel *channel = &output->channels[i];
         if (!channel->pump.terminal)
             scope_close(&channel->inner);
         channel->pump.wake = output->wake[0];
@@ -216,8 +214,8 @@ bool output_take_signal(struct output *output, int number)
 {
     if (number != SIGWINCH)
         return false;
-    FOR_EACH(channel, output)
-    {
+    for (size_t i = 0; i < channels_in_use(output); i++) {
+        struct channel *channel = &output->channels[i];
         AUTO_LOCK pthread_mutex_t *lock = lock_terminal(channel);
         /* A command that shares the outer terminal has had the signal too soon. */
         if (lock && terminal_copy_size(&channel->terminal) && !output_has_session(output))
@@ -228,8 +226,8 @@ bool output_take_signal(struct output *output, int number)
 
 void output_suspend(struct output *output)
 {
-    FOR_EACH(channel, output)
-    {
+    for (size_t i = 0; i < channels_in_use(output); i++) {
+        struct channel *channel = &output->channels[i];
         AUTO_LOCK pthread_mutex_t *lock = lock_terminal(channel);
         if (!lock)
             continue;
@@ -241,8 +239,8 @@ void output_suspend(struct output *output)
 
 void output_resume(struct output *output)
 {
-    FOR_EACH(channel, output)
-    {
+    for (size_t i = 0; i < channels_in_use(output); i++) {
+        struct channel *channel = &output->channels[i];
         AUTO_LOCK pthread_mutex_t *lock = lock_terminal(channel);
         if (!lock)
             continue;
@@ -262,15 +260,15 @@ int output_drain(struct output *output)
     if (!output)
         return -1;
     scope_close(&output->wake[1]);
-    return output->done[0];
+    return output->done;
 }
 
 int output_finish(struct output *output, bool stalled)
 {
     int error = 0;
     output_drain(output);
-    FOR_EACH(channel, output)
-    {
+    for (size_t i = 0; i < channels_in_use(output); i++) {
+        struct channel *channel = &output->channels[i];
         pump_stop(&channel->pump, stalled);
         error = error ? error : channel->pump.error;
     }

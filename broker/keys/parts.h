@@ -2,6 +2,8 @@
 #ifndef POSTERN_KEYS_PARTS_H
 #define POSTERN_KEYS_PARTS_H
 
+#include <string.h>
+
 #include "broker/keys/keyring.h"
 #include "broker/record/buffer.h"
 
@@ -67,6 +69,18 @@ struct keyring {
 static inline struct secret entry_secret(const struct entry *entry)
 {
     return (struct secret){entry->name, entry->content.bytes, entry->length};
+}
+
+/* What follows NAME= in `text`, or NULL if it starts otherwise. */
+static inline const char *assigned_value(const char *text, const char *name)
+{
+    size_t length = strlen(name);
+    return strncmp(text, name, length) == 0 && text[length] == '=' ? text + length + 1 : NULL;
+}
+
+static inline bool origin_is_file(enum origin origin)
+{
+    return origin == ORIGIN_FILE || origin == ORIGIN_MASKED_FILE;
 }
 
 /* definitions.c. False if the rule has no colon. */

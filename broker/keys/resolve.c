@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "broker/keys/authority.h"
+#include "common/inode.h"
 #include "common/scope.h"
 
 enum {
@@ -155,9 +156,8 @@ bool keyring_was_read_from(const struct keyring *keyring, int fd)
         return false;
     for (size_t i = 0; i < keyring->count; i++) {
         const struct source *from = &keyring->entries[i].source;
-        if ((from->origin == ORIGIN_FILE || from->origin == ORIGIN_MASKED_FILE) &&
-            stat(from->reference, &source) == 0 && source.st_dev == open.st_dev &&
-            source.st_ino == open.st_ino)
+        if (origin_is_file(from->origin) && stat(from->reference, &source) == 0 &&
+            inode_same(&source, &open))
             return true;
     }
     return false;

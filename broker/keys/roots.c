@@ -40,8 +40,11 @@ void roots_add_file(struct buffer *pem, const char *path)
 
 void roots_add_named(struct buffer *pem, char *const *environment)
 {
-    for (; environment && *environment; environment++)
-        for (const char *const *name = roots_variables; *name; name++)
-            if (keyring_rule_names(&(struct rule){.value = *environment}, *name))
-                add_file(pem, *environment + strlen(*name) + 1, true);
+    for (; environment && *environment; environment++) {
+        for (const char *const *name = roots_variables; *name; name++) {
+            const char *path = assigned_value(*environment, *name);
+            if (path)
+                add_file(pem, path, true);
+        }
+    }
 }

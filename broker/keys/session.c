@@ -9,8 +9,7 @@
 #include "common/scope.h"
 
 enum {
-    BACKLOG_MAX = 64 << 10,
-    QUIET_MS = 400,
+    QUIET_MS = 400
 };
 
 enum state {
@@ -91,12 +90,6 @@ static enum state tunnel(struct session *session)
     return server->ended ? LEAVING : TUNNELLING;
 }
 
-static bool has_room(const struct peer *from, const struct peer *to)
-{
-    return evbuffer_get_length(from->side.input) < BACKLOG_MAX &&
-           evbuffer_get_length(to->side.output) < BACKLOG_MAX;
-}
-
 /* Moves what it can, or else waits. False once the client has gone. */
 static bool transfer(struct session *session)
 {
@@ -106,8 +99,8 @@ static bool transfer(struct session *session)
     session->quiet = false;
     bool moved = peer_write(server);
     moved |= peer_write(client);
-    moved |= has_room(client, server) && peer_read(client);
-    bool listening = has_room(server, client);
+    moved |= http_has_room(&client->side, &server->side) && peer_read(client);
+    bool listening = http_has_room(&server->side, &client->side);
     moved |= listening && peer_read(server);
     if (moved || client->failed)
         return !client->failed;
@@ -159,15 +152,10 @@ static bool shake_hands(struct session *session)
     return false;
 }
 
-static void collect(void *masked, const char *bytes, size_t length)
-{
-    buffer_add_bytes(masked, bytes, length);
-}
-
 void session_serve(struct session *session)
 {
     session->exchange = http_exchange_new();
-    session->stream = mask_stream_new(session->injector->mask, collect, &session->masked);
+    session->stream = mask_stream_new(session->injector->mask, &session->masked);
     if (shake_hands(session))
         converse(session);
     peer_close(&session->client);
