@@ -5,20 +5,18 @@
 #include "broker/jobs/jobs.h"
 
 enum {
-    JOB_FORMAT_VERSION = 1,
-    JOB_ID_LENGTH = sizeof "00000000-000000-000000" - 1,
+    JOB_FORMAT_VERSION = 1
 };
 
 /* registry.c. The paths are allocated. */
 char *jobs_directory(const char *state);
 char *jobs_record_path(const char *state, const char *id);
 char *jobs_output_path(const char *state, const char *id);
-bool jobs_name_starts_with_id(const char *name);
 
 /* prune.c: removes the runs that ended longest ago, but never the run `spared`. */
 void jobs_prune(const char *state, const char *spared);
 
-/* linux/process.c. Both set errno; ESRCH means that the process is gone. */
+/* The platform's process.c. Both set errno; ESRCH means that the process is gone. */
 bool job_process_self(struct job_process *process);
 bool job_process_signal(struct job_process process, int signal);
 

@@ -86,10 +86,11 @@ static void remove_strays(const char *state)
     AUTO_FREE char *path = jobs_directory(state);
     AUTO_DIR DIR *directory = opendir(path);
     for (const struct dirent *entry; directory && (entry = readdir(directory));) {
-        if (!jobs_name_starts_with_id(entry->d_name) ||
-            strcmp(entry->d_name + JOB_ID_LENGTH, ".jsonl") == 0)
+        size_t length = strcspn(entry->d_name, ".");
+        AUTO_FREE char *id = memory_copy_part(entry->d_name, length);
+        if (!entry->d_name[length] || !store_is_id(id) ||
+            strcmp(entry->d_name + length, ".jsonl") == 0)
             continue;
-        AUTO_FREE char *id = memory_copy_part(entry->d_name, JOB_ID_LENGTH);
         AUTO_FREE char *record = jobs_record_path(state, id);
         struct stat status;
         if (access(record, F_OK) != 0 && errno == ENOENT &&
@@ -101,7 +102,7 @@ static void remove_strays(const char *state)
 
 void jobs_prune(const char *state, const char *spared)
 {
-    __attribute__((cleanup(strings_clear))) struct strings ids = {0};
+    AUTO_STRINGS struct strings ids = {0};
     struct failure ignored;
     if (!jobs_list(state, &ids, &ignored) || !ids.count)
         return;

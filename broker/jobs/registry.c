@@ -24,35 +24,16 @@ char *jobs_output_path(const char *state, const char *id)
     return memory_format("%s/jobs/%s.out", state, id);
 }
 
-bool jobs_name_starts_with_id(const char *name)
-{
-    return strspn(name, "0123456789-") == JOB_ID_LENGTH && name[JOB_ID_LENGTH] == '.';
-}
-
-static int oldest_first(const void *left, const void *right)
-{
-    return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
 bool jobs_list(const char *state, struct strings *ids, struct failure *failure)
 {
     AUTO_FREE char *path = jobs_directory(state);
-    AUTO_DIR DIR *directory = opendir(path);
-    if (!directory)
-        return errno == ENOENT || failure_set(failure, "cannot list %s: %s", path, strerror(errno));
-    for (const struct dirent *entry; (entry = readdir(directory));)
-        if (jobs_name_starts_with_id(entry->d_name) &&
-            strcmp(entry->d_name + JOB_ID_LENGTH, record_suffix) == 0)
-            strings_add(ids, memory_copy_part(entry->d_name, JOB_ID_LENGTH));
-    if (ids->count)
-        qsort(ids->items, ids->count, sizeof *ids->items, oldest_first);
-    return true;
+    return store_list_ids(path, record_suffix, STORE_OLDEST_FIRST, ids, failure);
 }
 
 /* Logs and records are pruned apart, so a run may have either without the other. */
 char *jobs_find(const char *state, const char *prefix, struct failure *failure)
 {
-    __attribute__((cleanup(strings_clear))) struct strings ids = {0};
+    AUTO_STRINGS struct strings ids = {0};
     if (!jobs_list(state, &ids, failure))
         return NULL;
     const char *last = NULL;

@@ -8,10 +8,10 @@
 #include "broker/jobs/stored.h"
 #include "common/scope.h"
 
-bool relay_open(struct relay *relay, struct job_writer *writer, struct failure *failure)
+bool job_relay_open(struct job_relay *relay, struct job_writer *writer, struct failure *failure)
 {
     int ends[2] = {-1, -1};
-    *relay = (struct relay){.writer = writer, .wake = {-1, -1}};
+    *relay = (struct job_relay){.writer = writer, .wake = {-1, -1}};
     AUTO_FD int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     bool made = nothing >= 0 && pipe2(relay->wake, O_CLOEXEC) == 0 && pipe2(ends, O_CLOEXEC) == 0;
     relay->source = ends[0];
@@ -23,7 +23,7 @@ bool relay_open(struct relay *relay, struct job_writer *writer, struct failure *
 }
 
 /* A full disk costs output, but does not hold the command up. */
-static ssize_t carry(struct relay *relay)
+static ssize_t carry(struct job_relay *relay)
 {
     char chunk[65536];
     ssize_t size = read(relay->source, chunk, sizeof chunk);
@@ -36,7 +36,7 @@ static ssize_t carry(struct relay *relay)
 
 static void *carry_until_woken(void *argument)
 {
-    struct relay *relay = argument;
+    struct job_relay *relay = argument;
     for (;;) {
         struct pollfd watched[] = {{relay->wake[0], POLLIN, 0}, {relay->source, POLLIN, 0}};
         poll(watched, COUNT_OF(watched), -1);
@@ -45,7 +45,7 @@ static void *carry_until_woken(void *argument)
     }
 }
 
-bool relay_begin(struct relay *relay)
+bool job_relay_begin(struct job_relay *relay)
 {
     errno = pthread_create(&relay->thread, NULL, carry_until_woken, relay);
     relay->running = !errno;
@@ -53,7 +53,7 @@ bool relay_begin(struct relay *relay)
 }
 
 /* The end of the pipe is not awaited: the command may have sent it to a server that lives on. */
-void relay_finish(struct relay *relay)
+void job_relay_finish(struct job_relay *relay)
 {
     scope_close(&relay->wake[1]);
     if (relay->running)

@@ -10,7 +10,7 @@
 
 #include "broker/jobs/jobs.h"
 
-struct relay {
+struct job_relay {
     struct job_writer *writer;
     int source;
     int wake[2];
@@ -19,10 +19,10 @@ struct relay {
 };
 
 /* Makes the pipe this process's stdout and stderr, and /dev/null its stdin. */
-bool relay_open(struct relay *relay, struct job_writer *writer, struct failure *failure);
+bool job_relay_open(struct job_relay *relay, struct job_writer *writer, struct failure *failure);
 /* Only after the broker has been forked. Sets errno. */
-bool relay_begin(struct relay *relay);
+bool job_relay_begin(struct job_relay *relay);
 /* Stores what is still in the pipe, and releases everything. */
-void relay_finish(struct relay *relay);
+void job_relay_finish(struct job_relay *relay);
 
 #endif

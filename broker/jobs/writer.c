@@ -5,7 +5,6 @@
 
 #include "broker/jobs/stored.h"
 #include "broker/record/store.h"
-#include "broker/run/keys.h"
 #include "broker/run/state.h"
 #include "common/path.h"
 #include "common/scope.h"

@@ -11,6 +11,8 @@
 #include <sys/un.h>
 #include <time.h>
 
+#include "broker/record/store.h"
+#include "common/parcel.h"
 #include "common/path.h"
 #include "common/scope.h"
 
@@ -19,14 +21,20 @@ enum {
     STALE_SECONDS = 60, /* a younger socket may be about to listen */
 };
 
+/* What is received: a parcel has no room for the sender's credentials. */
 union control {
     char bytes[CMSG_SPACE(sizeof(struct ucred)) + CMSG_SPACE(sizeof(int))];
     struct cmsghdr header;
 };
 
+static char *directory_path(const char *state)
+{
+    return path_join(state, "approvals");
+}
+
 static int open_directory(const char *state)
 {
-    AUTO_FREE char *path = path_join(state, "approvals");
+    AUTO_FREE char *path = directory_path(state);
     return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
@@ -49,7 +57,7 @@ static int new_socket(int flags)
 
 int counter_open(const char *state, const char *run)
 {
-    AUTO_FREE char *path = path_join(state, "approvals");
+    AUTO_FREE char *path = directory_path(state);
     if (mkdir(path, 0700) != 0 && errno != EEXIST)
         return -1;
     AUTO_FD int directory = open_directory(state);
@@ -116,34 +124,16 @@ bool counter_send(int socket, const json_t *message)
     AUTO_FREE char *text = json_dumps(message, JSON_COMPACT);
     if (file < 0 || !text || dprintf(file, "%s", text) < 0)
         return false;
-    union control control = {.header = {.cmsg_len = CMSG_LEN(sizeof file),
-                                        .cmsg_level = SOL_SOCKET,
-                                        .cmsg_type = SCM_RIGHTS}};
-    memcpy(CMSG_DATA(&control.header), &file, sizeof file);
-    struct msghdr header = {.msg_iov = &(struct iovec){&(char){0}, 1},
-                            .msg_iovlen = 1,
-                            .msg_control = &control,
-                            .msg_controllen = CMSG_SPACE(sizeof file)};
+    union parcel parcel;
+    struct msghdr header = {.msg_iov = &(struct iovec){&(char){0}, 1}, .msg_iovlen = 1};
+    parcel_attach(&header, &parcel, &file, 1);
     return sendmsg(socket, &header, MSG_DONTWAIT | MSG_NOSIGNAL) == 1;
-}
-
-static int compare_names(const void *left, const void *right)
-{
-    return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
 bool counter_list(const char *state, struct strings *runs, struct failure *failure)
 {
-    AUTO_FREE char *path = path_join(state, "approvals");
-    AUTO_DIR DIR *directory = opendir(path);
-    if (!directory)
-        return errno == ENOENT || failure_set(failure, "cannot list %s: %s", path, strerror(errno));
-    for (const struct dirent *entry; (entry = readdir(directory));)
-        if (entry->d_name[0] != '.')
-            strings_add(runs, memory_copy(entry->d_name));
-    if (runs->count)
-        qsort(runs->items, runs->count, sizeof *runs->items, compare_names);
-    return true;
+    AUTO_FREE char *path = directory_path(state);
+    return store_list_ids(path, "", STORE_OLDEST_FIRST, runs, failure);
 }
 
 static void remove_if_stale(int directory, const char *run)
