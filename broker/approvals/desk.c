@@ -185,10 +185,9 @@ void desk_review(struct desk *desk)
          ticket = TAILQ_NEXT(ticket, others))
         soonest = ticket->deadline < soonest ? ticket->deadline : soonest;
     uint64_t now = clock_ms();
-    uint64_t left = soonest > now ? soonest - now : 0;
+    struct timeval left = clock_interval(soonest > now ? soonest - now : 0);
     if (!TAILQ_EMPTY(&desk->tickets))
-        event_add(desk->alarm,
-                  &(struct timeval){(time_t)(left / 1000), (suseconds_t)(left % 1000 * 1000)});
+        event_add(desk->alarm, &left);
 }
 
 static void on_alarm(evutil_socket_t fd, short what, void *argument)

@@ -16,6 +16,18 @@ enum {
 
 static const struct timeval watch_period = {.tv_usec = 100000};
 
+enum subject ledger_subject(const struct question *question)
+{
+    if (question->op == OP_EXEC)
+        return SUBJECT_COMMAND;
+    if (question->op == OP_WRITE)
+        return question->directory && question->change <= CHANGE_METADATA ? SUBJECT_ATTRIBUTES
+                                                                          : SUBJECT_TREE;
+    return question->op == OP_LOOKUP || (question->op == OP_CONNECT && !question->path)
+               ? SUBJECT_HOST
+               : SUBJECT_NONE;
+}
+
 static int compare_keys(const void *left, const void *right)
 {
     const struct petition *petitions[] = {left, right};

@@ -64,7 +64,7 @@ struct approvals {
     bool desk_is_gone;
 };
 
-/* ask.c */
+/* ledger.c */
 enum subject ledger_subject(const struct question *question);
 
 /* ---- These need the lock ---- */
