@@ -22,7 +22,7 @@ struct word {
 struct background {
     int caller; /* -1 once it has been told */
     struct job_writer *writer;
-    struct relay relay;
+    struct job_relay relay;
 };
 
 static void tell_caller(struct background *background, const struct word *word)
@@ -37,7 +37,7 @@ static void on_started(void *context)
 {
     struct background *background = context;
     struct word word = {.status = STATUS_REFUSED};
-    if (!relay_begin(&background->relay)) {
+    if (!job_relay_begin(&background->relay)) {
         failure_set(&word.failure, "cannot collect the run's output: %s", strerror(errno));
         tell_caller(background, &word);
         _exit(STATUS_REFUSED);
@@ -63,12 +63,12 @@ static int be_launcher(const struct run_options *options, bool quiet, int caller
     outcome->status = STATUS_REFUSED;
     setsid();
     job_writer_open(&writer, true);
-    if (relay_open(&background.relay, &writer, &outcome->failure)) {
+    if (job_relay_open(&background.relay, &writer, &outcome->failure)) {
         launch_announce(options);
         launch_recorded(options, &writer, on_started, &background, outcome);
         launch_report(outcome, quiet);
     }
-    relay_finish(&background.relay);
+    job_relay_finish(&background.relay);
     job_writer_end(&writer, outcome);
     tell_outcome(&background, outcome);
     return outcome->status;

@@ -15,6 +15,7 @@ struct evbuffer;
 enum {
     HTTP_HEAD_MAX = 32768, /* bytes, the first line included */
     HTTP_FIELDS_MAX = 128,
+    HTTP_BACKLOG_MAX = 65536, /* bytes that wait in one buffer before reading stops */
 };
 
 /* The strings are allocated and hold no NUL, CR or LF; what replaces one must not either. */
@@ -45,6 +46,9 @@ struct http_side {
     struct evbuffer *output;
     bool ended; /* no more input will come */
 };
+
+/* Whether to read more of `from`: little waits in its input, and in the output of `to`. */
+bool http_has_room(const struct http_side *from, const struct http_side *to);
 
 enum http_event {
     HTTP_WAITING,     /* for more input */

@@ -102,6 +102,12 @@ bool http_server_is_reusable(const struct http_exchange *exchange)
     return exchange->reusable;
 }
 
+bool http_has_room(const struct http_side *from, const struct http_side *to)
+{
+    return evbuffer_get_length(from->input) < HTTP_BACKLOG_MAX &&
+           evbuffer_get_length(to->output) < HTTP_BACKLOG_MAX;
+}
+
 void http_filter_reply(struct http_exchange *exchange, http_filter *filter, void *context)
 {
     exchange->filter = filter;

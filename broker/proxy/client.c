@@ -9,9 +9,8 @@
 #include "common/scope.h"
 
 enum {
-    BACKLOG_MAX = 65536, /* bytes that wait in one buffer before reading stops */
-    HURRIED_MS = 1000,   /* for a request, while there is no room or the proxy is stopping */
-    REST_MS = 60000,     /* between requests */
+    HURRIED_MS = 1000, /* for a request, while there is no room or the proxy is stopping */
+    REST_MS = 60000,   /* between requests */
     LINGER_MS = 2000,
     DIAL_GRACE_MS = 2000, /* a dial's own account of its failure is the better one */
 };
@@ -127,16 +126,10 @@ static bool step(struct client *client)
     }
 }
 
-static bool has_room(const struct leg *from, const struct leg *to)
-{
-    return evbuffer_get_length(from->side.input) < BACKLOG_MAX &&
-           evbuffer_get_length(to->side.output) < BACKLOG_MAX;
-}
-
 static void watch(struct client *client)
 {
-    leg_watch(&client->near, has_room(&client->near, &client->far));
-    leg_watch(&client->far, has_room(&client->far, &client->near));
+    leg_watch(&client->near, http_has_room(&client->near.side, &client->far.side));
+    leg_watch(&client->far, http_has_room(&client->far.side, &client->near.side));
 }
 
 void client_advance(struct client *client)

@@ -101,23 +101,35 @@ char *store_part_path(const char *path, unsigned part)
     return part ? memory_format("%.*s.%u%s", stem, path, part, log_suffix) : memory_copy(path);
 }
 
-static int newest_first(const void *left, const void *right)
+static int oldest_first(const void *left, const void *right)
 {
-    return strcmp(*(char *const *)right, *(char *const *)left);
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+static int newest_first(const void *one, const void *other)
+{
+    return oldest_first(other, one);
+}
+
+bool store_list_ids(const char *path, const char *suffix, enum store_order order,
+                    struct strings *ids, struct failure *failure)
+{
+    AUTO_DIR DIR *directory = opendir(path);
+    if (!directory)
+        return errno == ENOENT || failure_set(failure, "cannot list %s: %s", path, strerror(errno));
+    for (const struct dirent *entry; (entry = readdir(directory));)
+        if (is_id_and(entry->d_name, suffix))
+            strings_add(ids, memory_copy_part(entry->d_name, ID_LENGTH));
+    if (ids->count)
+        qsort(ids->items, ids->count, sizeof *ids->items,
+              order == STORE_NEWEST_FIRST ? newest_first : oldest_first);
+    return true;
 }
 
 bool store_list(const char *state, struct strings *ids, struct failure *failure)
 {
     AUTO_FREE char *path = path_join(state, "runs");
-    AUTO_DIR DIR *directory = opendir(path);
-    if (!directory)
-        return errno == ENOENT || failure_set(failure, "cannot list %s: %s", path, strerror(errno));
-    for (const struct dirent *entry; (entry = readdir(directory));)
-        if (is_id_and(entry->d_name, log_suffix))
-            strings_add(ids, memory_copy_part(entry->d_name, ID_LENGTH));
-    if (ids->count)
-        qsort(ids->items, ids->count, sizeof *ids->items, newest_first);
-    return true;
+    return store_list_ids(path, log_suffix, STORE_NEWEST_FIRST, ids, failure);
 }
 
 static char *match_prefix(const struct strings *ids, const char *prefix, struct failure *failure)

@@ -20,6 +20,11 @@ enum {
     STORE_PARTS_MAX = 16,
 };
 
+enum store_order {
+    STORE_OLDEST_FIRST,
+    STORE_NEWEST_FIRST,
+};
+
 struct store_limits {
     size_t runs;
     uint64_t bytes;
@@ -33,7 +38,10 @@ char *store_path(const char *state, const char *id);
 /* Of the log at `path`, which is itself part 0. NULL if that is not named as stored logs are. */
 char *store_part_path(const char *path, unsigned part);
 bool store_is_id(const char *text);
-/* Newest first. */
+/* The runs that have an entry named ID and `suffix` in a directory, which need not exist. */
+bool store_list_ids(const char *path, const char *suffix, enum store_order order,
+                    struct strings *ids, struct failure *failure);
+/* Those that have a log, newest first. */
 bool store_list(const char *state, struct strings *ids, struct failure *failure);
 /* The id of the one run that starts with `prefix`, or of the last run for NULL. Allocated. */
 char *store_find(const char *state, const char *prefix, struct failure *failure);

@@ -96,7 +96,9 @@ bool plan_resolve_keys(struct plan *plan, struct failure *failure)
     plan->mask = keyring_mask(plan->keys);
     for (char *const *word = plan->options->command; plan->mask && *word; word++)
         strings_add(&plan->masked_command, mask_text(plan->mask, *word));
-    if (!plan->mask)
+    if (plan->mask)
+        plan->masked_workspace = mask_text(plan->mask, plan->places.workspace);
+    else
         output_bypass(plan->output);
     if (plan->options->hooks.masking)
         plan->options->hooks.masking(plan->options->hooks.context, plan->mask);

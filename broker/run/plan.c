@@ -124,7 +124,7 @@ bool plan_open_record(struct plan *plan, struct failure *failure)
         .state_directory = plan->places.state,
         .copy_path = plan->options->log_path,
         .home = plan->places.home,
-        .workspace = plan->places.workspace,
+        .workspace = plan->mask ? plan->masked_workspace : plan->places.workspace,
         .command = plan->mask ? plan->masked_command.items : plan->options->command,
         .strict = plan->reads == READS_STRICT,
         .unconfined = plan->options->unconfined,
@@ -178,6 +178,7 @@ void plan_free(struct plan *plan)
     output_free(plan->output);
     keyring_free(plan->keys);
     strings_clear(&plan->masked_command);
+    free(plan->masked_workspace);
     policy_free(plan->policy);
     upstreams_free(plan->upstreams);
     places_free(&plan->places);

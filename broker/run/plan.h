@@ -49,6 +49,7 @@ struct plan {
     struct output *output;
     const struct mask *mask;
     struct strings masked_command; /* if there is a mask */
+    char *masked_workspace;
     struct record *record;
     struct strings environment;
     int leftovers;

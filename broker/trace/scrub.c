@@ -81,16 +81,11 @@ static char *secret_name_in(const struct scrubber *scrubber, const char *text)
     return policy_passes_variable(scrubber->names, name) ? NULL : scope_take((void *)&name);
 }
 
-static void collect(void *buffer, const char *bytes, size_t length)
-{
-    buffer_add_bytes(buffer, bytes, length);
-}
-
 /* Without the tail that could be the start of a secret. */
 static char *mask_cut_text(const struct mask *mask, const char *text)
 {
     struct buffer masked = {0};
-    struct mask_stream *stream = mask_stream_new(mask, collect, &masked);
+    struct mask_stream *stream = mask_stream_new(mask, &masked);
     mask_stream_feed(stream, text, strlen(text));
     mask_stream_free(stream);
     return buffer_take(&masked);

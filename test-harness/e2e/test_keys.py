@@ -9,6 +9,7 @@ import subprocess
 from pathlib import Path
 
 from harness import ALL_PROBES, HONEST, Case, children_of, is_running, variants, wait_until
+from servers import StreamServer
 
 VALUE = "tok-4Qx9Zr7Lm2Vb8Kd5Wn3Hs6"
 MASKED = "[secret:KEY]"
@@ -288,6 +289,22 @@ class Records(KeyCase):
         self.assertIn(f'"{MASKED}"]', asked.read_text())
         self.assertNotIn(VALUE.lower(), result.stderr.lower())
         self.assert_value_not_stored(asked)
+
+    def test_value_in_the_name_of_the_workspace(self):
+        asked, workspace = self.outside / "asked", self.home / VALUE
+        workspace.mkdir()
+        self.shell(f"touch {self.outside}/file", *FROM_ENV, "--judge", f"cat >> {asked}; exit 1",
+                   cwd=workspace)
+        self.assertEqual(json.loads(asked.read_text())["workspace"], f"{self.home}/{MASKED}")
+        self.assert_value_not_stored(asked)
+
+    def test_value_as_a_requests_host_and_port(self):
+        asked, server = self.outside / "asked", StreamServer()
+        self.env["SOURCE"] = server.endpoint
+        with self.probe(*FROM_ENV, "--judge", f"cat >> {asked}; exit 1") as probe:
+            probe.fails("EACCES", "connect", server.endpoint)
+        request = json.loads(asked.read_text())
+        self.assertEqual((request["target"], request["host"]), (MASKED, MASKED))
 
     def test_value_as_the_command(self):
         self.assert_one_line_refusal(self.confined(VALUE, flags=FROM_ENV),

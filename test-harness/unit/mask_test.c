@@ -32,11 +32,6 @@ static struct mask *mask_of(const char *first, const char *second)
     return mask_new(secrets, COUNT_OF(secrets));
 }
 
-static void collect(void *buffer, const char *bytes, size_t length)
-{
-    buffer_add_bytes(buffer, bytes, length);
-}
-
 static void feed(struct mask_stream *stream, const char *text)
 {
     mask_stream_feed(stream, text, strlen(text));
@@ -51,7 +46,7 @@ static void expect(const struct mask *mask, const char *text, const char *expect
     size_t length = strlen(text);
     for (size_t piece = 1; piece <= length; piece++) {
         AUTO_BUFFER struct buffer out = {0};
-        AUTO_STREAM struct mask_stream *stream = mask_stream_new(mask, collect, &out);
+        AUTO_STREAM struct mask_stream *stream = mask_stream_new(mask, &out);
         for (size_t at = 0; at < length; at += piece)
             mask_stream_feed(stream, text + at, length - at < piece ? length - at : piece);
         mask_stream_end(stream);
@@ -157,7 +152,7 @@ static void a_pause_shows_a_prompt_but_no_value(void **state)
     (void)state;
     AUTO_MASK struct mask *mask = mask_of(VALUE, "");
     AUTO_BUFFER struct buffer out = {0};
-    AUTO_STREAM struct mask_stream *stream = mask_stream_new(mask, collect, &out);
+    AUTO_STREAM struct mask_stream *stream = mask_stream_new(mask, &out);
     feed(stream, "yes\n");
     assert_string_equal(out.bytes, "yes\n");
     feed(stream, "50%");
@@ -181,7 +176,7 @@ static void blank_lines_are_not_held_without_end(void **state)
     (void)state;
     AUTO_MASK struct mask *mask = mask_of(VALUE, "");
     AUTO_BUFFER struct buffer out = {0};
-    AUTO_STREAM struct mask_stream *stream = mask_stream_new(mask, collect, &out);
+    AUTO_STREAM struct mask_stream *stream = mask_stream_new(mask, &out);
     feed(stream, "sk-Test/9f+8e\n\n\n");
     assert_false(mask_stream_holds(stream));
 }
