@@ -8,15 +8,8 @@
 
 static struct verdict run(struct world *world, const char *line)
 {
-    AUTO_FREE char *copy = memory_copy(line);
-    char *arguments[16] = {0};
-    size_t count = 0;
-    for (char *rest = copy; rest && count + 1 < COUNT_OF(arguments);)
-        arguments[count++] = strsep(&rest, " ");
-    AUTO_FREE char *path = memory_format("bin/%s", arguments[0]);
-    return world_decide(
-        world,
-        (struct question){.op = OP_EXEC, .path = path, .name = path, .arguments = arguments});
+    AUTO_FREE char *path = memory_format("bin/%.*s", (int)strcspn(line, " "), line);
+    return world_exec(world, path, path, line);
 }
 
 static void install_names_the_package_managers(void **state)

@@ -5,24 +5,10 @@
 
 #include "common/scope.h"
 
-/* `given` is the path in the exec call, `real` its target, and `line` the arguments. */
-static struct verdict decide(struct world *world, const char *real, const char *given,
-                             const char *line)
-{
-    AUTO_FREE char *copy = memory_copy(line);
-    char *arguments[16] = {0};
-    size_t count = 0;
-    for (char *rest = line[0] ? copy : NULL; rest && count + 1 < COUNT_OF(arguments);)
-        arguments[count++] = strsep(&rest, " ");
-    return world_decide(
-        world,
-        (struct question){.op = OP_EXEC, .path = real, .name = given, .arguments = arguments});
-}
-
 static bool runs(struct world *world, const char *line)
 {
     AUTO_FREE char *path = memory_format("bin/%.*s", (int)strcspn(line, " "), line);
-    return decide(world, path, path, line).allowed;
+    return world_exec(world, path, path, line).allowed;
 }
 
 static void without_rules_anything_readable_runs(void **state)
@@ -71,18 +57,19 @@ static void words_match_in_order_past_options(void **state)
     for (size_t i = 0; i < COUNT_OF(allowed); i++)
         if (!runs(world, allowed[i]))
             fail_msg("'%s' is refused", allowed[i]);
-    assert_string_equal(decide(world, "bin/git", "git", "git push").rule, "--deny-exec git push");
+    assert_string_equal(world_exec(world, "bin/git", "git", "git push").rule,
+                        "--deny-exec git push");
 }
 
 static void program_is_known_by_any_of_its_names(void **state)
 {
     struct world *world = *state;
     world_load(world, FLAGS({RULE_DENY_EXEC, "wget"}));
-    assert_false(decide(world, "bin/wget", "./alias", "other").allowed);
-    assert_false(decide(world, "bin/wget", "./alias", "").allowed);
-    assert_false(decide(world, "bin/busybox", "/bin/wget", "other").allowed);
-    assert_false(decide(world, "bin/busybox", "/bin/busybox", "/bin/wget").allowed);
-    assert_true(decide(world, "wget/busybox", "/bin/ls", "ls wget").allowed);
+    assert_false(world_exec(world, "bin/wget", "./alias", "other").allowed);
+    assert_false(world_exec(world, "bin/wget", "./alias", "").allowed);
+    assert_false(world_exec(world, "bin/busybox", "/bin/wget", "other").allowed);
+    assert_false(world_exec(world, "bin/busybox", "/bin/busybox", "/bin/wget").allowed);
+    assert_true(world_exec(world, "wget/busybox", "/bin/ls", "ls wget").allowed);
 }
 
 static void program_given_by_path_is_that_file(void **state)
@@ -94,7 +81,7 @@ static void program_given_by_path_is_that_file(void **state)
                                      world_path(world, "home/bin/tool")};
     for (size_t i = 0; i < COUNT_OF(spellings); i++) {
         world_load(world, FLAGS({RULE_DENY_EXEC, spellings[i]}));
-        assert_false(decide(world, "opt/tool-2", "alias", "alias").allowed);
+        assert_false(world_exec(world, "opt/tool-2", "alias", "alias").allowed);
         assert_true(runs(world, "tool") && runs(world, "tool-2"));
     }
 }
@@ -105,7 +92,7 @@ static void program_that_does_not_exist_yet_is_refused_too(void **state)
     const char *const spellings[] = {"build/deploy", "./build/deploy", "../work/build/deploy"};
     for (size_t i = 0; i < COUNT_OF(spellings); i++) {
         world_load(world, FLAGS({RULE_DENY_EXEC, spellings[i]}));
-        if (decide(world, "work/build/deploy", spellings[i], spellings[i]).allowed)
+        if (world_exec(world, "work/build/deploy", spellings[i], spellings[i]).allowed)
             fail_msg("%s runs in spite of its rule", spellings[i]);
     }
 }

@@ -1,3 +1,4 @@
+/* Finding secret values in text, whole and as a stream. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>

@@ -1,6 +1,5 @@
 #include "test-harness/unit/policy_fixture.h"
 
-#include <ftw.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -25,6 +24,8 @@ static const char *const flag_names[RULE_KINDS] = {
     [RULE_NOTIFY] = "--notify",
     [RULE_DENY_RESOLVED] = "network.deniedResolvedAddresses",
     [RULE_ENV] = "--env",
+    [RULE_ROLE] = "--role",
+    [RULE_READ_TERRITORY] = "read",
 };
 
 int world_setup(void **state)
@@ -48,16 +49,10 @@ int world_setup(void **state)
     return 0;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    (void)status, (void)type, (void)walk;
-    return remove(path);
-}
-
 int world_teardown(void **state)
 {
     struct world *world = *state;
-    int result = nftw(world->root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    int result = remove_scratch(world->root);
     policy_free(world->policy);
     strings_clear(&world->texts);
     strings_clear(&world->own);
@@ -162,8 +157,7 @@ void world_expect_refusal(struct world *world, const struct flag *flags, const c
 {
     if (try_load(world, flags))
         fail_msg("'%s' was accepted", flags->value ? flags->value : world->layout.workspace);
-    if (!strstr(world->failure.message, cause))
-        fail_msg("expected \"%s\" in \"%s\"", cause, world->failure.message);
+    expect_within(world->failure.message, cause);
 }
 
 static bool lists(const struct strings *list, const char *path)
@@ -202,6 +196,19 @@ struct verdict world_read(struct world *world, const char *path)
 struct verdict world_change(struct world *world, const char *path, enum change change)
 {
     return world_decide(world, (struct question){.op = OP_WRITE, .path = path, .change = change});
+}
+
+struct verdict world_exec(struct world *world, const char *real, const char *given,
+                          const char *line)
+{
+    AUTO_FREE char *copy = memory_copy(line);
+    char *arguments[16] = {0};
+    size_t count = 0;
+    for (char *rest = line[0] ? copy : NULL; rest && count + 1 < COUNT_OF(arguments);)
+        arguments[count++] = strsep(&rest, " ");
+    return world_decide(
+        world,
+        (struct question){.op = OP_EXEC, .path = real, .name = given, .arguments = arguments});
 }
 
 static bool agrees(const char *path, const char *act, struct verdict verdict, bool expected)

@@ -6,12 +6,7 @@
 #ifndef POSTERN_TEST_POLICY_FIXTURE_H
 #define POSTERN_TEST_POLICY_FIXTURE_H
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
+#include "test-harness/unit/support.h"
 
 #include "broker/policy/policy.h"
 
@@ -76,6 +71,9 @@ void world_expect_refusal(struct world *world, const struct flag *flags, const c
 struct verdict world_decide(struct world *world, struct question question);
 struct verdict world_read(struct world *world, const char *path);
 struct verdict world_change(struct world *world, const char *path, enum change change);
+/* `given` is the path in the exec call, `real` its target, and `line` the arguments. */
+struct verdict world_exec(struct world *world, const char *real, const char *given,
+                          const char *line);
 /* Reports every path that is wrong before it fails. */
 void world_expect(struct world *world, const struct path_case *cases);
 

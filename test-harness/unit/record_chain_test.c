@@ -125,7 +125,7 @@ static void a_failed_write_never_breaks_the_chain(void **state)
 
         AUTO_FREE char *stored = problems_of(fixture->state, NULL);
         fixture_expect(problems_of(NULL, fixture->copy_path), stored);
-        fixture_expect_within(stored, " lost;");
+        expect_within(stored, " lost;");
         assert_null(strstr(stored, "ed;")); /* edited, removed, reordered, added */
     }
 }

@@ -1,7 +1,5 @@
 #include "test-harness/unit/record_fixture.h"
 
-#include <ftw.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #include "broker/record/buffer.h"
@@ -31,17 +29,11 @@ int fixture_setup(void **state)
     return mkdir(fixture->state, 0700);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    (void)status, (void)type, (void)walk;
-    return remove(path);
-}
-
 int fixture_teardown(void **state)
 {
     struct fixture *fixture = *state;
     record_free(fixture->record);
-    int result = nftw(fixture->root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    int result = remove_scratch(fixture->root);
     free(fixture->root);
     free(fixture->state);
     free(fixture->copy_path);
@@ -105,10 +97,4 @@ void fixture_expect(char *owned, const char *expected)
     assert_non_null(owned);
     assert_string_equal(owned, expected);
     free(owned);
-}
-
-void fixture_expect_within(const char *text, const char *part)
-{
-    if (!text || !strstr(text, part))
-        fail_msg("expected \"%s\" in:\n%.2000s", part, text ? text : "(nothing)");
 }

@@ -2,12 +2,7 @@
 #ifndef POSTERN_TEST_RECORD_FIXTURE_H
 #define POSTERN_TEST_RECORD_FIXTURE_H
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
+#include "test-harness/unit/support.h"
 
 #include "broker/record/record.h"
 
@@ -41,6 +36,5 @@ void fixture_append(const char *path, const char *text);
 
 /* Frees `owned`. */
 void fixture_expect(char *owned, const char *expected);
-void fixture_expect_within(const char *text, const char *part);
 
 #endif

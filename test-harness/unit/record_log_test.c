@@ -70,7 +70,7 @@ static char *run_log(const struct fixture *fixture, int status, char *first, cha
 static void expect_log(const struct fixture *fixture, int status, char *argument, const char *part)
 {
     AUTO_FREE char *output = run_log(fixture, status, argument, NULL);
-    fixture_expect_within(output, part);
+    expect_within(output, part);
 }
 
 static void plant(struct fixture *fixture, const char *id, const char *lines)

@@ -30,7 +30,7 @@ static void deny_numbered(struct fixture *fixture, enum op op, const char *head,
 static void expect_in_summary(struct fixture *fixture, const char *part)
 {
     AUTO_FREE char *summary = fixture_finish(fixture);
-    fixture_expect_within(summary, part);
+    expect_within(summary, part);
 }
 
 static void expect_after_writes(struct fixture *fixture, const char *const *targets,
@@ -149,8 +149,8 @@ static void advice_to_lift_a_rule_never_widens(void **state)
     deny_numbered(fixture, OP_READ, "/srv/keys/", 12, "", CREDENTIALS, "--allow-read");
     deny_numbered(fixture, OP_WRITE, "/srv/hooks/", 12, "", "protected", "--allow-write");
     AUTO_FREE char *summary = fixture_finish(fixture);
-    fixture_expect_within(summary, "; 24 things were denied\n");
-    fixture_expect_within(summary, "--allow-read /srv/keys/9\n  and 14 more\n" DETAILS);
+    expect_within(summary, "; 24 things were denied\n");
+    expect_within(summary, "--allow-read /srv/keys/9\n  and 14 more\n" DETAILS);
 }
 
 static void rows_without_advice_fold_only_for_room(void **state)
@@ -180,8 +180,8 @@ static void a_flood_is_bounded_and_hides_no_other_kind(void **state)
     deny_numbered(fixture, OP_LOOKUP, "host", 5000, ".test", "no host rule", "--allow-host");
     fixture_deny_write(fixture, "/srv/x");
     AUTO_FREE char *summary = fixture_finish(fixture);
-    fixture_expect_within(summary, "; at least 130 things were denied\n");
-    fixture_expect_within(summary, "  and at least 120 more\n");
+    expect_within(summary, "; at least 130 things were denied\n");
+    expect_within(summary, "  and at least 120 more\n");
 }
 
 static void hostile_names_are_inert(void **state)

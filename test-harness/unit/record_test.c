@@ -76,7 +76,7 @@ static void expect_refusal(struct fixture *fixture, const char *copy_path, const
     struct failure failure;
     fixture->options.copy_path = copy_path;
     assert_null(record_open(&fixture->options, &failure));
-    fixture_expect_within(failure.message, cause);
+    expect_within(failure.message, cause);
     assert_null(store_find(fixture->state, NULL, &failure));
 }
 
@@ -91,18 +91,16 @@ static void a_log_has_the_documented_fields(void **state)
 
     AUTO_FREE char *log = without_seals(read_log(fixture));
     assert_int_equal(count_lines(log), 5);
-    fixture_expect_within(log,
-                          "\"event\":\"start\",\"version\":1,\"command\":[\"make\",\"all tests\"],"
-                          "\"workspace\":\"/srv/project\",\"strict\":false}\n");
-    fixture_expect_within(
-        log, "\"pid\":41,\"program\":\"cc\",\"op\":\"write\",\"target\":"
-             "\"/srv/project/a.o\",\"verdict\":\"allow\",\"rule\":\"the workspace\"}\n");
-    fixture_expect_within(log, "\"verdict\":\"deny\",\"rule\":\"" FIXTURE_OUTSIDE "\","
-                               "\"allow\":\"--allow-write '/srv/a b'\"}\n");
-    fixture_expect_within(log, "\"harmless\":true}\n");
-    fixture_expect_within(log, "\"event\":\"end\",\"status\":124,\"signal\":15,\"timed_out\":true,"
-                               "\"leftovers\":3,\"counts\":{\"allowed\":1,\"denied\":2,"
-                               "\"harmless\":1,\"omitted\":0,\"lost\":0}}\n");
+    expect_within(log, "\"event\":\"start\",\"version\":1,\"command\":[\"make\",\"all tests\"],"
+                       "\"workspace\":\"/srv/project\",\"strict\":false}\n");
+    expect_within(log, "\"pid\":41,\"program\":\"cc\",\"op\":\"write\",\"target\":"
+                       "\"/srv/project/a.o\",\"verdict\":\"allow\",\"rule\":\"the workspace\"}\n");
+    expect_within(log, "\"verdict\":\"deny\",\"rule\":\"" FIXTURE_OUTSIDE "\","
+                       "\"allow\":\"--allow-write '/srv/a b'\"}\n");
+    expect_within(log, "\"harmless\":true}\n");
+    expect_within(log, "\"event\":\"end\",\"status\":124,\"signal\":15,\"timed_out\":true,"
+                       "\"leftovers\":3,\"counts\":{\"allowed\":1,\"denied\":2,"
+                       "\"harmless\":1,\"omitted\":0,\"lost\":0}}\n");
 }
 
 static void a_log_is_private_and_stamped(void **state)
@@ -219,7 +217,7 @@ static void only_the_stored_log_has_limits(void **state)
     assert_int_equal(status_of(path).st_size / MEBIBYTE, 64);
     assert_int_equal(status_of(fixture->copy_path).st_size / MEBIBYTE, 69);
     AUTO_FREE char *log = fixture_read(path);
-    fixture_expect_within(log, "\"omitted\":5,");
+    expect_within(log, "\"omitted\":5,");
 }
 
 static void the_copy_is_private_and_appended_to(void **state)
@@ -234,7 +232,7 @@ static void the_copy_is_private_and_appended_to(void **state)
     AUTO_FREE char *copy = fixture_read(fixture->copy_path);
     assert_memory_equal(copy, first, strlen(first));
     assert_int_equal(count_lines(copy), 3);
-    fixture_expect_within(copy + strlen(first), record_id(fixture->record));
+    expect_within(copy + strlen(first), record_id(fixture->record));
     assert_int_equal(status_of(fixture->copy_path).st_mode & 0777, 0600);
 }
 
@@ -299,8 +297,8 @@ static void discarding_removes_only_what_the_run_made(void **state)
     fixture_append(fixture->copy_path, "another run\n");
     record_discard(fixture->record);
     AUTO_FREE char *copy = fixture_read(fixture->copy_path);
-    fixture_expect_within(copy, "another run\n");
-    fixture_expect_within(copy, "\"event\":\"end\",\"status\":125,");
+    expect_within(copy, "another run\n");
+    expect_within(copy, "\"event\":\"end\",\"status\":125,");
 }
 
 static void a_vanished_reader_costs_only_lines(void **state)
@@ -317,7 +315,7 @@ static void a_vanished_reader_costs_only_lines(void **state)
     scope_close(&reader);
     fixture_allow(fixture, "/a");
     AUTO_FREE char *summary = fixture_finish(fixture);
-    fixture_expect_within(summary, "2 lines could not be written to the --log file: Broken pipe\n");
+    expect_within(summary, "2 lines could not be written to the --log file: Broken pipe\n");
     assert_int_equal(count_stored_lines(fixture), 3);
 }
 
@@ -355,17 +353,17 @@ static void a_torn_line_spoils_no_other(void **state)
     assert_int_equal(setrlimit(RLIMIT_FSIZE, &before), 0);
 
     AUTO_FREE char *summary = fixture_finish(fixture);
-    fixture_expect_within(summary, "2 lines could not be written to the log: File too large\n");
+    expect_within(summary, "2 lines could not be written to the log: File too large\n");
     AUTO_FREE char *log = fixture_read(path);
     const char *after_tear = log + tight.rlim_cur + 1;
     assert_int_equal(count_lines(after_tear), 1);
-    fixture_expect_within(after_tear, "\"lost\":2}");
+    expect_within(after_tear, "\"lost\":2}");
 }
 
 static void pruning_spares_the_new_the_live_and_the_foreign(void **state)
 {
     struct fixture *fixture = *state;
-    struct strings logs = {0};
+    AUTO_STRINGS struct strings logs = {0};
     fixture_open(fixture);
     struct record *live = scope_take(&fixture->record);
     AUTO_FREE char *live_log = store_path(fixture->state, record_id(live));
@@ -382,7 +380,6 @@ static void pruning_spares_the_new_the_live_and_the_foreign(void **state)
     store_prune(fixture->state, (struct store_limits){.runs = 3, .bytes = 1});
     assert_true(!exists(logs.items[2]) && exists(logs.items[3]));
     assert_true(exists(live_log) && exists(foreign));
-    strings_clear(&logs);
     record_free(live);
 }
 

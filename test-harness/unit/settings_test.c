@@ -1,3 +1,4 @@
+/* The keys of a policy file against the schema, and files that are damaged. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>

@@ -122,9 +122,3 @@ void showing_flood(struct showing *showing, bool allowed)
                       wanted);
     assert_in_range(heap_in_use(), TAIL_SIZE, full + SLACK_BYTES);
 }
-
-void expect_within(const char *text, const char *part)
-{
-    if (!strstr(text, part))
-        fail_msg("no \"%s\" in:\n%.800s", part, text);
-}

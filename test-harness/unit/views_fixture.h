@@ -28,6 +28,4 @@ const char *showing_end(struct showing *showing);
  * many again, or $FLOOD_EVENTS. The second lot must not make the heap grow. */
 void showing_flood(struct showing *showing, bool allowed);
 
-void expect_within(const char *text, const char *part);
-
 #endif
