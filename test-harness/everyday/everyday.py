@@ -4,11 +4,12 @@ import glob
 import os
 import re
 import shlex
+import shutil
 import sys
 import unittest
 from pathlib import Path
 
-from harness import Case
+from harness import SYSTEM_PATH, Case
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 
@@ -61,13 +62,13 @@ class Everyday(Case):
         strict = ["--strict"] if self.mode == "strict" else []
         return super().run_argv([*self.prefix, *command], [*strict, *flags])
 
-    def need(self, *programs):
-        for name in programs:
-            if self.native("sh", "-c", f"command -v {name}").status != 0:
-                self.skipTest(f"not installed: {name}")
+    def put_all(self, files):
+        for name, text in files.items():
+            self.put(name, text)
 
     def compile(self, source, *options, compiler="cc"):
-        self.need(compiler)
+        if not shutil.which(compiler, path=SYSTEM_PATH):
+            self.skipTest(f"not installed: {compiler}")
         program = self.mkdir(self.root / "bin") / Path(source).stem
         self.succeeds(self.native(compiler, "-D_GNU_SOURCE", "-Wall", "-Wextra", "-g", "-pthread",
                                   "-o", program, PROGRAMS / source, *options))

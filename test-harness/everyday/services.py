@@ -3,13 +3,13 @@
 import glob
 import http.server
 import os
-import socket
 import socketserver
 import subprocess
 import urllib.parse
 
 from everyday import library
 from harness import NOBODY, wait_until
+from proxies import free_port
 from servers import in_background
 
 POSTGRESQL = max(glob.glob("/usr/lib/postgresql/*/bin"), default="/usr/bin")
@@ -81,21 +81,26 @@ class Site(Service):
         return 404 if page is None else 200, "application/octet-stream", page or b""
 
 
+def git_reply(case, directory, request, body):
+    """The type and the body of git's answer, for the repositories in `directory`."""
+    path, _, query = request.path.partition("?")
+    env = {**case.env, "GIT_PROJECT_ROOT": directory, "GIT_HTTP_EXPORT_ALL": "1",
+           "REMOTE_USER": "test", "REQUEST_METHOD": request.command, "PATH_INFO": path,
+           "QUERY_STRING": query, "CONTENT_TYPE": request.headers.get("Content-Type", "")}
+    output = subprocess.check_output(["git", "http-backend"], input=body, env=env)
+    head, _, reply = output.partition(b"\r\n\r\n")
+    return head.decode().partition("Content-Type: ")[2].split()[0], reply
+
+
 class GitSite(Site):
-    """Git's smart HTTP protocol, for the repositories in `directory`."""
+    """Git's smart HTTP protocol."""
 
     def __init__(self, case, directory):
-        self.env = {**case.env, "GIT_PROJECT_ROOT": directory, "GIT_HTTP_EXPORT_ALL": "1",
-                    "REMOTE_USER": "test"}
+        self.case, self.directory = case, directory
         super().__init__()
 
     def answer(self, request, body):
-        path, _, query = request.path.partition("?")
-        env = {**self.env, "REQUEST_METHOD": request.command, "PATH_INFO": path,
-               "QUERY_STRING": query, "CONTENT_TYPE": request.headers.get("Content-Type", "")}
-        output = subprocess.check_output(["git", "http-backend"], input=body, env=env)
-        head, _, reply = output.partition(b"\r\n\r\n")
-        return 200, head.decode().partition("Content-Type: ")[2].split()[0], reply
+        return (200, *git_reply(self.case, self.directory, request, body))
 
 
 class Inetd(Service):
@@ -137,11 +142,6 @@ class Sshd(Inetd):
                "NSS_WRAPPER_PASSWD": passwd, "NSS_WRAPPER_GROUP": group}
         sshd = case.prepare("command -v sshd").strip()
         super().__init__(case, [sshd, "-i", "-e", "-f", config], **{**options, "env": env})
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as holder:
-        return holder.getsockname()[1]
 
 
 class PostgreSQL(Service):

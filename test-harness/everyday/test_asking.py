@@ -3,10 +3,10 @@
 import os
 import time
 
-import test_terminal
 from asking import AskingCase
 from everyday import BOTH_DOORS, Everyday, script, slow
 from harness import PATIENCE, needs, variants
+from screen import BASH, CTRL_C, CTRL_Z, Terminal, command_line
 
 
 @variants(*BOTH_DOORS)
@@ -38,17 +38,17 @@ class Asking(AskingCase, Everyday):
 
     def test_answering_from_the_same_terminal(self):
         target = self.outside / "file"
-        terminal = test_terminal.Terminal(self, test_terminal.BASH)
-        line = test_terminal.command_line(self.run_argv(["touch", target], ["--ask"]))
+        terminal = Terminal(self, BASH)
+        line = command_line(self.run_argv(["touch", target], ["--ask"]))
         terminal.enter(line)
         terminal.expect("postern approve .*\n")
-        terminal.type(test_terminal.CTRL_C)
+        terminal.type(CTRL_C)
         terminal.expect_status(130)
         self.assertFalse(target.exists())
 
         terminal.enter(line)
         advice = terminal.expect(r"postern (approve \S+) .*\n").group(1)
-        terminal.type(test_terminal.CTRL_Z)
+        terminal.type(CTRL_Z)
         terminal.expect("Stopped")
         terminal.enter(f"{self.build}/postern {advice}")
         terminal.enter("fg")

@@ -7,13 +7,9 @@ from pathlib import Path
 import packages
 from everyday import Everyday, advice_in, script, slow
 from harness import SYSTEM_PATH, needs
+from projects import C_SOURCES, GO_SOURCES, go_settings, pip_settings
 from services import Site
 
-C_SOURCES = {
-    "words.c": 'const char *hello(void) { return "hello"; }\n',
-    "main.c": "#include <stdio.h>\nconst char *hello(void);\n"
-              "int main(void) { return puts(hello()) < 0; }\n",
-}
 CONFIGURE_AC = """AC_INIT([greet], [1])
 AM_INIT_AUTOMAKE([foreign])
 AC_PROG_CC
@@ -40,7 +36,6 @@ enable_testing()
 add_test(NAME greet COMMAND greet)
 install(TARGETS greet words LIBRARY DESTINATION lib)
 """
-GO_MAIN = 'package main\n\nimport "example.org/words"\n\nfunc main() { println(words.Hello) }\n'
 CGO_MAIN = """package main
 
 // static int answer(void) { return 42; }
@@ -57,10 +52,6 @@ NPM_DEPENDENCIES = ("glob", "make-fetch-happen", "semver", "tar")
 
 class Builds(Everyday):
     timeout = 300
-
-    def put_all(self, files):
-        for name, text in files.items():
-            self.put(name, text)
 
     def builds(self, steps, run, expected="hello\n", flags=()):
         command = script(f"{{\n{steps}\n}} >&2\n{run} 2>&1")
@@ -93,8 +84,7 @@ class Builds(Everyday):
         if self.native("python3", "-c", "import ensurepip").status != 0:
             self.skipTest("not installed: python3-venv")
         index = Site(packages.python_index())
-        self.env.update(PIP_CONFIG_FILE="/dev/null", PIP_INDEX_URL=f"http://{index.host}/simple",
-                        PIP_TRUSTED_HOST=index.host)
+        self.env.update(pip_settings(index.host))
         self.builds("python3 -m venv venv; venv/bin/pip install greeting", "venv/bin/greet",
                     flags=index.flags_by_name)
 
@@ -115,10 +105,9 @@ class Builds(Everyday):
                     "1.3.0\n", index.flags_by_name)
         self.assertGreater(len([path for path in index.asked if path.endswith(".tgz")]), 30)
 
-    def go_project(self, url):
-        self.put_all({"main.go": GO_MAIN,
-                      "go.mod": "module example.org/greet\n\nrequire example.org/words v1.0.0\n"})
-        self.env.update(GOPROXY=url, GOSUMDB="off", GOTOOLCHAIN="local", GOFLAGS="-mod=mod")
+    def go_project(self, host):
+        self.put_all(GO_SOURCES)
+        self.env.update(go_settings(host))
 
     @needs("go", "cc")
     def test_go_with_c(self):
@@ -128,7 +117,7 @@ class Builds(Everyday):
 
     @needs("go")
     def test_go_with_modules_already_downloaded(self):
-        self.go_project(f"http://{Site(packages.go_index()).address}")
+        self.go_project(Site(packages.go_index()).address)
         self.prepare("go mod download example.org/words")
         self.builds("go build", "./greet")
 
@@ -136,7 +125,7 @@ class Builds(Everyday):
     def test_go_downloading_modules_as_advised(self):
         """Go's download store is the user's own, so this one build takes a flag."""
         index = Site(packages.go_index())
-        self.go_project(f"http://{index.host}")
+        self.go_project(index.host)
         refused = self.confined("go", "build", flags=index.flags_by_name)
         self.assertEqual(advice_in(refused.stderr), ["--own-caches"], refused.stderr)
         self.builds("go build", "./greet", flags=[*index.flags_by_name, "--own-caches"])

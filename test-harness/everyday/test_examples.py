@@ -87,6 +87,7 @@ class Examples(PrivateNetworkCase):
         self.start_afresh()
         self.env["SSH_AUTH_SOCK"] = str(self.outside / "agent.sock")
         recipes = re.findall(r"`(-(?:[wne]|-allow-\w+) [^`]+)`", flags)
+        self.assertIn("-e NAME", recipes)
         self.succeeds(self.bash(f"postern check {' '.join(recipes)}".replace("HOST", SITES[0])))
 
     def try_block(self, block, before="", replace=("", ""), shown_by=None, fields_of=None,

@@ -1,11 +1,11 @@
 """Real clients that hold a placeholder, and find the run's authority by their usual variables."""
 
 import base64
-import subprocess
 
 from everyday import Everyday, script, slow
 from harness import needs
 from secure_site import VALUE, SecureSite
+from services import git_reply
 
 ECHOES = "Bearer [secret:KEY]\n" * 2
 
@@ -62,13 +62,13 @@ class Clients(Everyday):
     def test_python(self):
         self.asks_twice("python3", "-c", PYTHON)
 
+    @needs("node")
     def test_node(self):
-        self.need("node")
         self.asks_twice("node", "-e", NODE)
 
     @slow
+    @needs("go")
     def test_go(self):
-        self.need("go")
         self.put("client.go", GO)
         self.prepare("CGO_ENABLED=0 GOPROXY=off go build -gcflags=all='-N -l' client.go")
         self.asks_twice("./client")
@@ -77,14 +77,8 @@ class Clients(Everyday):
         if handler.headers["Authorization"] != "Basic " + base64.b64encode(
                 f"me:{VALUE}".encode()).decode():
             return handler.reply(b"", 401, WWW_Authenticate='Basic realm="git"')
-        path, _, query = handler.path.partition("?")
-        variables = {"GIT_PROJECT_ROOT": str(self.outside), "GIT_HTTP_EXPORT_ALL": "1",
-                     "REMOTE_USER": "me", "REQUEST_METHOD": handler.command, "PATH_INFO": path,
-                     "QUERY_STRING": query, "CONTENT_TYPE": handler.headers["Content-Type"] or ""}
-        output = subprocess.run(["git", "http-backend"], input=handler.body, capture_output=True,
-                                env={**self.env, **variables}, check=True).stdout
-        head, _, body = output.partition(b"\r\n\r\n")
-        return handler.reply(body, Content_Type=head.decode().split("Content-Type: ")[1].split()[0])
+        kind, body = git_reply(self, self.outside, handler, handler.body)
+        return handler.reply(body, Content_Type=kind)
 
     @needs("git")
     def test_git_clone_and_push(self):

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from everyday import Everyday, slow
-from harness import call
+from harness import call, needs
 
 INCLUDE = Path("/usr/include")
 FOLDERS = ("asm-generic", "linux", "misc", "mtd", "rdma", "scsi", "sound", "video", "xen")
@@ -73,9 +73,9 @@ class Families(Everyday):
         self.assertEqual(headers - set(read_classes()), set())
 
     @slow
+    @needs("cc")
     def test_a_run_treats_each_family_as_its_class_says(self):
         """Given no descriptor, the kernel answers EBADF. A closed request never gets there."""
-        self.need("cc")
         wrong = {}
         with self.probe("-q") as probe:
             for header, (wanted, plain_types) in read_classes().items():

@@ -5,9 +5,8 @@ import json
 import packages
 from everyday import Everyday, script, slow
 from harness import needs
+from projects import C_SOURCES, GO_SOURCES, ORIGIN, go_settings, pip_settings
 from services import GitSite, Site
-from test_builds import C_SOURCES, GO_MAIN
-from test_network import ORIGIN
 
 NAMING = ["--add-host", "service.test:127.0.0.1"]
 
@@ -28,8 +27,7 @@ class RoundTrips(Everyday):
 
     @needs("make", "cc")
     def test_make_install(self):
-        for name, text in C_SOURCES.items():
-            self.put(name, text)
+        self.put_all(C_SOURCES)
         self.put("Makefile", "install: main\n\tinstall -D main ~/opt/bin/greet\nmain: words.o\n")
         self.assertEqual(self.round_trip("make -s; ~/opt/bin/greet", ".", "~/opt"), "hello\n")
 
@@ -51,10 +49,8 @@ class RoundTrips(Everyday):
     @needs("go")
     def test_go_downloading_modules(self):
         index = Site(packages.go_index())
-        self.put("main.go", GO_MAIN)
-        self.put("go.mod", "module example.org/greet\n\nrequire example.org/words v1.0.0\n")
-        self.env.update(GOPROXY=f"http://{index.host}", GOSUMDB="off", GOTOOLCHAIN="local",
-                        GOFLAGS="-mod=mod -modcacherw")
+        self.put_all(GO_SOURCES)
+        self.env.update(go_settings(index.host), GOFLAGS="-mod=mod -modcacherw")
         self.round_trip("go mod download example.org/words", ".", "~/go", index.host)
 
     @slow
@@ -74,6 +70,5 @@ class RoundTrips(Everyday):
         if self.native("python3", "-m", "pip", "--version").status != 0:
             self.skipTest("not installed: python3-pip")
         index = Site(packages.python_index())
-        self.env.update(PIP_CONFIG_FILE="/dev/null", PIP_INDEX_URL=f"http://{index.host}/simple",
-                        PIP_TRUSTED_HOST=index.host, PIP_BREAK_SYSTEM_PACKAGES="1")
+        self.env.update(pip_settings(index.host), PIP_BREAK_SYSTEM_PACKAGES="1")
         self.round_trip("python3 -m pip install --user backend", ".", "~/.local/lib", index.host)

@@ -9,14 +9,12 @@ import unittest
 from everyday import (BOTH_DOORS, PROGRAMS, Everyday, advice_in, needs_library, scenario, script,
                       slow)
 from harness import PATIENCE, Conversation, needs, variants, wait_until
+from projects import ORIGIN
+from proxies import free_port
 from servers import DatagramServer, in_background
-from services import POSTGRESQL, GitSite, Inetd, PostgreSQL, Site, Sshd, free_port
+from services import POSTGRESQL, GitSite, Inetd, PostgreSQL, Site, Sshd
 
 PAGE = {"/page": b"text\n"}
-ORIGIN = """
-git init -q -b main seed; git -C seed commit -q --allow-empty -m first
-git clone -q --bare seed origin.git
-"""
 CLONE_AND_PUSH = script("""
 git clone -q "$0" clone; cd clone; echo text > file; git add .; git commit -qm second
 git push -q; git fetch -q""")

@@ -124,8 +124,8 @@ class Processes(Everyday):
     def test_2000_datagram_sockets(self):
         self.many_sockets("datagram")
 
+    @needs("ps", "taskset", "ionice", "prlimit", "flock")
     def test_process_tools(self):
-        self.need("ps", "taskset", "ionice", "prlimit", "flock")
         self.same_as_native(*script("""
             sleep 600 & renice -n 19 -p $! > /dev/null; prlimit -p $! --nofile=99; ionice -c3 -p $!
             taskset -p $(taskset -p $$ | sed 's/.* //') $! > /dev/null

@@ -5,7 +5,7 @@ import os
 import re
 
 from everyday import PROGRAMS, Everyday
-from harness import json_lines, variants
+from harness import json_lines, needs, variants
 
 MAKEFILE = """
 report: bin/dynamic bin/static
@@ -29,10 +29,10 @@ def unescape(text):
     return os.fsdecode(codecs.escape_decode(text)[0])
 
 
+@needs("strace", "make", "cc", "ar")
 class AgainstStrace(Everyday):
     def setUp(self):
         super().setUp()
-        self.need("strace", "make", "cc", "ar")
         self.put("Makefile", MAKEFILE)
         for name in "unhooked.c", "leak.c", "fetch.c":
             self.put(f"src/{name}", (PROGRAMS / name).read_text())

@@ -37,6 +37,7 @@ class FromScratch(InstallCase):
 
     def unpacked_package(self, build):
         if not shutil.which("dpkg-shlibdeps"):
+            print("the Debian package is left out: dpkg-dev is not installed", flush=True)
             return None
         self.tool("make", "deb", cwd=build)
         self.tool("dpkg-deb", "--extract", *build.glob("postern_*.deb"), "deb", cwd=self.root)
