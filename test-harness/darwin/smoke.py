@@ -21,15 +21,19 @@ PROBE = str(BUILD / "test-harness/darwin/smoke-probe")
 PATIENCE = 60
 
 
+def is_running(pid):
+    """A zombie is not, since nobody may be there to reap it."""
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True).stdout
+    return state.strip()[:1] not in (b"", b"Z")
+
+
 def is_gone(pid):
-    """Waits for it. A zombie counts, since nobody may be there to reap it."""
+    """Waits for it."""
+    assert is_running(os.getpid()), "this ps cannot tell"
     deadline = time.monotonic() + PATIENCE
-    while time.monotonic() < deadline:
-        state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True).stdout
-        if state.strip()[:1] in (b"", b"Z"):
-            return True
+    while is_running(pid) and time.monotonic() < deadline:
         time.sleep(0.05)
-    return False
+    return not is_running(pid)
 
 
 class Site(http.server.BaseHTTPRequestHandler):

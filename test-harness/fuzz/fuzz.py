@@ -44,8 +44,13 @@ def parse_arguments():
     return arguments
 
 
+def sources_matching(pattern):
+    """A parser that has moved would still be linked, but fuzzed blindly."""
+    return sorted(TOP.glob(pattern)) or sys.exit(f"fuzz.py: no source matches {pattern}")
+
+
 def build(arguments, pool):
-    sources = [path for pattern in INSTRUMENTED for path in sorted(TOP.glob(pattern))]
+    sources = [path for pattern in INSTRUMENTED for path in sources_matching(pattern)]
     if arguments.llhttp:
         sources.append(Path(arguments.llhttp) / "llhttp.c")
 
