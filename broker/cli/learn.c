@@ -242,7 +242,7 @@ const struct subcommand cli_learn = {
     .help = "usage: postern learn [-o FILE] [--json] [OPTIONS] [--] COMMAND [ARG...]\n"
             "\n"
             "Runs COMMAND once with the policy NOT ENFORCED, so use it only on a command that you\n"
-            "trust. Then prints the smallest policy under which that run would have passed, with\n"
+            "trust. Then prints a narrow policy under which that run would have passed, with\n"
             "the program that needed each rule. If a policy file is in force, it prints only what\n"
             "to add. Credential stores and protected paths are never proposed, but listed apart.\n"
             "\n"

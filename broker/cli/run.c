@@ -26,9 +26,10 @@ const struct subcommand cli_run = {
     .help =
         "usage: postern run [OPTIONS] [--] COMMAND [ARG...]\n"
         "\n"
-        "Runs COMMAND with the workspace (the current directory) writable, credential stores\n"
-        "closed, secret-looking variables dropped, and no network. What was denied is listed\n"
-        "at the end, with the flag that allows it.\n"
+        "Runs COMMAND with the workspace writable, credential stores closed, secret-looking\n"
+        "variables dropped, and no network. What was denied is listed at the end, with the\n"
+        "flag that allows it. The workspace is the directory of a postern.json found here or\n"
+        "above, or else the current one.\n"
         "\n"
         "files (PATH takes ~, *, ?, [...] and **, and covers all beneath it):\n"
         "  -w, --allow-write PATH      also writable\n"

@@ -173,8 +173,8 @@ const struct subcommand cli_trace = {
     .help =
         "usage: postern trace [OPTIONS] [--] COMMAND [ARG...]\n"
         "\n"
-        "Runs COMMAND as postern run does, and shows every read, write, exec, lookup and\n"
-        "connect of its whole process tree, then a digest. It takes run's options, except\n"
+        "Runs COMMAND as postern run does, and shows every read, write, exec, lookup, connect\n"
+        "and listen of its whole process tree, then a digest. It takes run's options, except\n"
         "--detach, and these:\n"
         "\n"
         "  -o, --output FILE     write the trace there (- for stdout) instead of to stderr;\n"
