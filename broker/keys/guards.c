@@ -2,17 +2,13 @@
  * the next launch will execute, unconfined, to fetch it. */
 #include "broker/keys/parts.h"
 
-#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "broker/keys/roots.h"
+#include "broker/policy/symlinks.h"
 #include "common/path.h"
 #include "common/scope.h"
-
-enum {
-    SYMLINKS_MAX = 40
-};
 
 struct guarding {
     void (*add)(void *context, struct rule guard);
@@ -128,23 +124,14 @@ static bool is_exposed(const struct keyring_setting *setting, const char *direct
     return policy_decide(setting->policy, &(struct facts){find_presence, NULL}, &question).allowed;
 }
 
-static bool passes_symlink(const char *path, const struct keyring_setting *setting, int *budget)
-{
-    struct component name;
-    for (const char *cursor = path; path_next(&cursor, &name);) {
-        char target[PATH_MAX] = "";
-        AUTO_FREE char *prefix = memory_copy_part(path, (size_t)(cursor - path));
-        if (readlink(prefix, target, sizeof target - 1) < 0)
-            continue;
-        AUTO_FREE char *parent = memory_copy_part(path, (size_t)(name.text - path));
-        AUTO_FREE char *onward = memory_format("%s%s", target[0] == '/' ? "" : parent, target);
-        if (--*budget < 0 || is_exposed(setting, parent) || passes_symlink(onward, setting, budget))
-            return true;
-    }
-    return false;
-}
-
 bool guards_pass_symlink(const char *path, const struct keyring_setting *setting)
 {
-    return passes_symlink(path, setting, &(int){SYMLINKS_MAX});
+    AUTO_STRINGS struct strings links = {0};
+    AUTO_FREE char *real = symlinks_resolve("/", path, &links);
+    for (size_t i = 0; i < links.count; i++) {
+        AUTO_FREE char *directory = path_parent(links.items[i]);
+        if (is_exposed(setting, directory))
+            return true;
+    }
+    return !real;
 }

@@ -1,9 +1,11 @@
 /* What a policy says about approvals, and the class @install. */
 #include "test-harness/unit/policy_fixture.h"
 
+#include <pwd.h>
 #include <string.h>
 
 #include "broker/approvals/approvals.h"
+#include "common/path.h"
 #include "common/scope.h"
 
 static struct verdict run(struct world *world, const char *line)
@@ -87,6 +89,49 @@ static void who_is_asked(void **state)
     world_expect_refusal(world, FLAGS({RULE_ASK_TIMEOUT, "-1s"}), "seconds");
 }
 
+/* An account whose home is a directory such as /bin. Nothing is made there. */
+static const struct passwd *other_account(void)
+{
+    const struct passwd *account;
+    setpwent();
+    while ((account = getpwent()))
+        if (account->pw_uid != geteuid() && access(account->pw_dir, X_OK) == 0)
+            break;
+    return account;
+}
+
+static void a_path_from_another_home_names_its_file(void **state)
+{
+    struct world *world = *state;
+    const struct passwd *account = other_account();
+    if (!account) {
+        print_message("no other account has a home that can be entered\n");
+        skip();
+        return;
+    }
+    const char *grant = world_keep(world, memory_format("~%s/postern.test", account->pw_name));
+    const char *home = world_keep(world, realpath(account->pw_dir, NULL));
+    endpwent();
+    const char *directory = world_keep(world, path_join(home, "postern.test"));
+    const char *spelled = world_keep(world, path_join(grant, "script"));
+    const char *script = world_keep(world, path_join(directory, "script"));
+
+    world_load(world, FLAGS({RULE_ALLOW_WRITE, grant}));
+    world_expect(world, PATHS({script, WRITABLE}));
+    world_load(world, FLAGS({RULE_ALLOW_WRITE, grant}, {RULE_JUDGE, spelled}));
+    world_expect(world, PATHS({script, READABLE}));
+
+    world_load(world, FLAGS({RULE_ASK_EXEC, spelled}));
+    struct question exec = {
+        .op = OP_EXEC, .path = script, .name = "x", .arguments = (char *[]){"x", NULL}};
+    assert_true(world_decide(world, exec).approvable);
+
+    world_file(world, "work/.git/config",
+               world_keep(world, memory_format("[core]\nhooksPath = %s\n", spelled)));
+    world_load(world, FLAGS({RULE_ALLOW_WRITE, grant}));
+    world_expect(world, PATHS({script, READABLE}));
+}
+
 static void an_approval_reaches_into_no_kernel_interface(void **state)
 {
     struct world *world = *state;
@@ -144,6 +189,7 @@ int main(void)
         WORLD_TEST(only_a_class_ignores_a_version),
         WORLD_TEST(a_denied_command_is_not_approvable),
         WORLD_TEST(who_is_asked),
+        WORLD_TEST(a_path_from_another_home_names_its_file),
         WORLD_TEST(an_approval_reaches_into_no_kernel_interface),
         WORLD_TEST(an_approved_name_passes_the_address_guard),
         cmocka_unit_test(spans),

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "broker/settings/reach.h"
 #include "common/scope.h"
 
 static void spellings_name_the_same_path(void **state)
@@ -405,6 +406,20 @@ static void ten_thousand_globs_in_one_directory_give_right_answers(void **state)
     }
 }
 
+static void literal_grant_is_pinned_where_the_policy_finds_it(void **state)
+{
+    struct world *world = *state;
+    struct rule rule = {.kind = RULE_ALLOW_WRITE,
+                        .source = "a grant",
+                        .value = world_path(world, "app/[id]/out"),
+                        .directory = "/",
+                        .literal = true};
+    rule.resolves_to = world_keep(world, reach_of(&rule));
+    assert_string_equal(rule.resolves_to, rule.value);
+    world_begin(world);
+    assert_true(policy_add(world->policy, &rule, &world->failure));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -435,6 +450,7 @@ int main(void)
         WORLD_TEST(kernel_gets_only_roots_with_no_deny_rule_beneath),
         WORLD_TEST(ten_thousand_rules_give_right_answers),
         WORLD_TEST(ten_thousand_globs_in_one_directory_give_right_answers),
+        WORLD_TEST(literal_grant_is_pinned_where_the_policy_finds_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
