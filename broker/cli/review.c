@@ -117,15 +117,21 @@ static void print_group(struct review *review, const struct group *group)
     review->grants += count;
 }
 
+static void print_route(struct review *review, const char *label, const char *value,
+                        const char *meaning)
+{
+    if (!value)
+        return;
+    fprintf(review->out, "  %-15s ", label);
+    print_quoted(review, value);
+    fprintf(review->out, " (%s)\n", meaning);
+    review->grants++;
+}
+
 static void print_upstream(struct review *review, const char *url)
 {
     AUTO_FREE char *shown = url ? upstream_without_credentials(url) : NULL;
-    if (!shown)
-        return;
-    fprintf(review->out, "  %-15s ", "connect THROUGH");
-    print_quoted(review, shown);
-    fputs(" (instead of your own proxy)\n", review->out);
-    review->grants++;
+    print_route(review, "connect THROUGH", shown, "instead of your own proxy");
 }
 
 static void print_role(struct review *review, const struct role *role)
@@ -157,6 +163,7 @@ void review_print(FILE *out, const struct run_options *found, bool whole)
     print_upstream(&review, found->upstream.all);
     print_upstream(&review, found->upstream.http);
     print_upstream(&review, found->upstream.https);
+    print_route(&review, "connect DIRECT", found->upstream.bypass, "past any proxy, even your own");
     for (size_t i = 0; i < found->role_count; i++)
         print_role(&review, &found->roles[i]);
     if (!review.grants)
