@@ -1,5 +1,6 @@
 #include "broker/manifest/crypto.h"
 
+#include <nettle/sha2.h>
 #include <openssl/pem.h>
 #include <string.h>
 
@@ -10,7 +11,6 @@
 #define FUNCTIONS(X)         \
     X(BIO_free);             \
     X(BIO_new_mem_buf);      \
-    X(EVP_Digest);           \
     X(EVP_DigestSign);       \
     X(EVP_DigestSignInit);   \
     X(EVP_DigestVerify);     \
@@ -19,7 +19,6 @@
     X(EVP_MD_CTX_new);       \
     X(EVP_PKEY_free);        \
     X(EVP_PKEY_is_a);        \
-    X(EVP_sha256);           \
     X(PEM_read_bio_PUBKEY);  \
     X(PEM_read_bio_PrivateKey)
 #define BIND(name) LIBRARY_BIND(&opened, library, name)
@@ -39,7 +38,7 @@ static bool load(struct failure *failure)
         return true;
     struct library opened = library_open("libcrypto", OPENSSL_SHLIB_VERSION);
     FUNCTIONS(BIND);
-    library.ready = library_check(&opened, "manifests need OpenSSL", failure);
+    library.ready = library_check(&opened, "signed manifests need OpenSSL", failure);
     return library.ready;
 }
 
@@ -51,15 +50,14 @@ static char *to_hex(const unsigned char *bytes, size_t size)
     return hex;
 }
 
-char *crypto_digest(const char *bytes, size_t size, struct failure *failure)
+char *crypto_digest(const char *bytes, size_t size)
 {
-    unsigned char digest[CRYPTO_DIGEST_LENGTH / 2];
-    if (!load(failure))
-        return NULL;
-    if (library.EVP_Digest(bytes, size, digest, NULL, library.EVP_sha256(), NULL) == 1)
-        return to_hex(digest, sizeof digest);
-    failure_set(failure, "OpenSSL cannot compute SHA-256 here");
-    return NULL;
+    struct sha256_ctx context;
+    uint8_t digest[SHA256_DIGEST_SIZE];
+    sha256_init(&context);
+    sha256_update(&context, size, (const uint8_t *)bytes);
+    sha256_digest(&context, sizeof digest, digest);
+    return to_hex(digest, sizeof digest);
 }
 
 /* Without this, OpenSSL would prompt on the terminal. */

@@ -1,5 +1,5 @@
-/* SHA-256 and Ed25519, from a libcrypto that is loaded on first use: linking it would add a
- * millisecond to every run. Digests and signatures are lower-case hex. */
+/* SHA-256 and Ed25519, as lower-case hex. Keys and signatures use a libcrypto that is loaded on
+ * first use: linking it would add a millisecond to every run. */
 #ifndef POSTERN_MANIFEST_CRYPTO_H
 #define POSTERN_MANIFEST_CRYPTO_H
 
@@ -8,14 +8,13 @@
 #include "common/failure.h"
 
 enum {
-    CRYPTO_DIGEST_LENGTH = 64,
     CRYPTO_SIGNATURE_LENGTH = 128,
 };
 
 struct crypto_key;
 
-/* Allocated; NULL on failure. */
-char *crypto_digest(const char *bytes, size_t size, struct failure *failure);
+/* Allocated. */
+char *crypto_digest(const char *bytes, size_t size);
 
 /* `pem` is a string. A key of the other half, or of another algorithm, is refused. */
 struct crypto_key *crypto_key_parse(const char *pem, bool secret, struct failure *failure);

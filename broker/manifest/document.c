@@ -39,9 +39,7 @@ static bool digest_sources(const struct run_options *options, json_t *list, stru
         if (!can_be_read_again(source->path))
             return failure_set(failure, "a run could not read %s again; save the policy in a file",
                                source->path);
-        AUTO_FREE char *digest = crypto_digest(source->bytes, source->size, failure);
-        if (!digest)
-            return false;
+        AUTO_FREE char *digest = crypto_digest(source->bytes, source->size);
         json_array_append_new(list, json_pack("{so ss}", "path", options_text_to_json(source->path),
                                               "sha256", digest));
     }

@@ -11,10 +11,10 @@ static bool check_source(const char *path, const char *planned, struct failure *
     AUTO_BUFFER struct buffer content = {0};
     if (!manifest_slurp(path, O_NONBLOCK, MANIFEST_SIZE_MAX, &content))
         return failure_set(failure, "%s can no longer be read: %s", path, strerror(errno));
-    AUTO_FREE char *digest = crypto_digest(content.bytes, content.length, failure);
-    return digest && (strcmp(digest, planned) == 0 ||
-                      failure_set(failure, "%s has changed (SHA-256 %.12s, planned %.12s)", path,
-                                  digest, planned));
+    AUTO_FREE char *digest = crypto_digest(content.bytes, content.length);
+    return strcmp(digest, planned) == 0 ||
+           failure_set(failure, "%s has changed (SHA-256 %.12s, planned %.12s)", path, digest,
+                       planned);
 }
 
 char *manifest_home(void)
@@ -142,7 +142,7 @@ static const char *next_variable(const struct run_options *options, size_t *inde
     return "";
 }
 
-/* Variables are the only rules of which a later one overrides an earlier. */
+/* A later variable overrides an earlier one, so their order is part of the policy. */
 static bool check_order(const struct run_options *planned, const struct run_options *given,
                         struct failure *failure)
 {
