@@ -1,10 +1,9 @@
 /* postern approve and postern reject: answering a request from outside its run. */
-#include <string.h>
 
 #include "broker/approvals/counter.h"
-#include "broker/cli/one_job.h"
 #include "broker/cli/pending.h"
-#include "broker/run/state.h"
+#include "broker/cli/switches.h"
+#include "broker/run/run.h"
 #include "common/scope.h"
 
 struct response {
@@ -56,29 +55,19 @@ static int deliver(const struct response *response, const char *state, const str
 static int respond(const struct subcommand *subcommand, char **argv)
 {
     struct response response = {.allowed = subcommand == &cli_approve};
-    const struct job_switch switches[] = {
+    const struct cli_switch switches[] = {
         {"--json", NULL, &response.json},
         {response.allowed ? "--parent" : NULL, NULL, &response.wider},
         {0},
     };
-    size_t operands = 0;
-    for (char **word = argv + 1; *word; word++)
-        operands += **word != '-';
     int status;
-    if (operands > 1)
-        return cli_refuse("%s takes one id", subcommand->name);
-    if (!one_job_parse(subcommand, argv, switches, &response.id, &status))
+    if (!switches_parse(subcommand, argv, switches, &response.id, &status))
         return status;
     if (!response.id)
         return cli_refuse("%s needs a request's id; postern pending lists them", subcommand->name);
-    if (!one_job_is_outside(subcommand))
-        return STATUS_REFUSED;
-    __attribute__((cleanup(strings_clear))) struct strings runs = {0};
-    struct failure failure;
-    AUTO_FREE char *state = state_directory(&failure);
-    if (!state || !counter_list(state, &runs, &failure))
-        return cli_refuse("%s", failure.message);
-    return deliver(&response, state, &runs);
+    AUTO_STRINGS struct strings runs = {0};
+    AUTO_FREE char *state = pending_find_runs(subcommand, &runs);
+    return state ? deliver(&response, state, &runs) : STATUS_REFUSED;
 }
 
 static int approve_main(int argc, char **argv)
@@ -110,6 +99,7 @@ const struct subcommand cli_approve = {
             "examples:\n"
             "  postern approve k7m2xq-host-example.org\n"
             "  postern approve --parent 4hd9tb-write-srv-out-notes\n",
+    .operand = "id",
     .main = approve_main,
 };
 
@@ -127,5 +117,6 @@ const struct subcommand cli_reject = {
             "\n"
             "examples:\n"
             "  postern reject w3np8c-run-git-push\n",
+    .operand = "id",
     .main = reject_main,
 };

@@ -7,11 +7,6 @@
 
 /* Completes `flags->run`. Makes nothing on disk. */
 bool assemble_options(struct flags *flags, struct failure *failure);
-/* Runs the command, reports as `postern run` does, and returns the exit status. */
-int assemble_launch(const struct run_options *options, bool quiet);
-
-/* Starts the command in the background, prints the run's id, and returns the exit status. */
-int assemble_detach(const struct run_options *options, bool quiet);
 
 /* ---- The steps of assemble_options() ---- */
 

@@ -22,7 +22,7 @@ static bool load_trusted(struct run_options *options, const char *path, struct f
                            "already inside a postern run: runs cannot be nested, and cannot see "
                            "whether %s is trusted",
                            path);
-    cli_refuse("%s would allow:", path);
+    cli_say("%s would allow:", path);
     review_print(stderr, options, false);
     return false;
 }

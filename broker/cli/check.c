@@ -8,6 +8,7 @@
 #include "broker/cli/check_profile.h"
 #include "broker/cli/check_roles.h"
 #include "broker/cli/cli.h"
+#include "broker/cli/launch.h"
 #include "broker/egress/egress.h"
 #include "broker/record/text.h"
 #include "broker/run/state.h"
@@ -36,10 +37,7 @@ static bool check_machine(struct failure *failure)
 {
     AUTO_FREE struct run_outcome *outcome = memory_new(sizeof *outcome);
     run_launch(&(struct run_options){.read_only = true}, outcome);
-    if (outcome->shortfall)
-        return failure_set(failure, "%s; %s", outcome->shortfall->detail,
-                           outcome->shortfall->remedy);
-    *failure = outcome->failure;
+    *failure = launch_complaint(outcome);
     return outcome->status == 0;
 }
 
@@ -122,9 +120,7 @@ static size_t measure_values(const struct run_options *options)
     size_t column = 0;
     for (size_t i = 0; i < options->rule_count; i++) {
         AUTO_FREE char *value = text_printable(options->rules[i].value);
-        size_t width = text_width(value);
-        if (width > column && width <= ALIGNED_WIDTH_MAX)
-            column = width;
+        column = text_widen(column, value, ALIGNED_WIDTH_MAX);
     }
     return column;
 }
@@ -199,14 +195,13 @@ static void print_json(const struct findings *findings)
     }
     if (findings->options)
         add_policy(report, findings);
-    json_dumpf(report, stdout, JSON_ENSURE_ASCII);
-    printf("\n");
+    cli_print_spaced_json(report);
 }
 
 static int check_main(int argc, char **argv)
 {
-    __attribute__((cleanup(flags_clear))) struct flags flags = {
-        .groups = FLAGS_LAUNCH | FLAGS_MANIFEST | FLAGS_REPORT | FLAGS_PROFILE};
+    AUTO_FLAGS struct flags flags = {.groups = FLAGS_LAUNCH | FLAGS_MANIFEST | FLAGS_REPORT |
+                                               FLAGS_PROFILE};
     __attribute__((cleanup(findings_clear))) struct findings findings = {0};
     if (!flags_parse(&flags, argc, argv, &findings.failure))
         return cli_refuse("%s", findings.failure.message);

@@ -14,8 +14,7 @@ static void print_json(const char *profile, const struct failure *failure)
     AUTO_FREE char *reason = profile ? NULL : text_printable(failure->message);
     json_auto_t *report =
         json_pack("{sb ss* ss*}", "ok", profile != NULL, "profile", profile, "reason", reason);
-    json_dumpf(report, stdout, JSON_ENSURE_ASCII);
-    printf("\n");
+    cli_print_spaced_json(report);
 }
 
 int check_profile(struct flags *flags)

@@ -1,5 +1,6 @@
 #include "broker/cli/check_roles.h"
 
+#include "broker/cli/cli.h"
 #include "broker/record/text.h"
 #include "broker/settings/roles.h"
 #include "common/scope.h"
@@ -48,16 +49,13 @@ void check_roles_print(const struct run_options *options)
 static json_t *role_to_json(const struct role *role)
 {
     json_t *rules = json_array();
-    json_t *keys = json_array();
     for (size_t i = 0; i < role->own.rule_count; i++) {
         const struct rule *rule = &role->own.rules[i];
         json_array_append_new(rules, json_pack("{ss so so}", "kind", options_kind_name(rule->kind),
                                                "value", options_text_to_json(rule->value), "origin",
                                                options_text_to_json(rule->source)));
     }
-    for (size_t i = 0; i < role->keys.count; i++)
-        json_array_append_new(keys, options_text_to_json(role->keys.items[i]));
-    return json_pack("{so so}", "rules", rules, "keys", keys);
+    return json_pack("{so so}", "rules", rules, "keys", cli_strings_to_json(&role->keys));
 }
 
 static json_t *overlap_to_json(const struct overlap *overlap)

@@ -3,11 +3,15 @@
 #define POSTERN_CLI_H
 
 #include <jansson.h>
+#include <stdbool.h>
+
+#include "common/memory.h"
 
 struct subcommand {
     const char *name;
     const char *purpose; /* one line, for `postern --help` */
     const char *help;    /* for `postern NAME --help` */
+    const char *operand; /* for switches_parse(): what its one operand is, such as "id" */
     /* argv[0] is the subcommand's name. Returns the exit status. */
     int (*main)(int argc, char **argv);
 };
@@ -37,12 +41,19 @@ extern const struct subcommand cli_requests;
 extern const struct subcommand cli_grant;
 extern const struct subcommand cli_decline;
 
-/* Prints "postern: ..." on stderr as one line, with control characters escaped. Returns 125. */
+/* Prints "postern: ..." on stderr as one line, with control characters escaped. */
+void cli_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* The same, and returns 125. */
 int cli_refuse(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Inside a run, prints a refusal and returns false. */
+bool cli_is_outside(const struct subcommand *subcommand);
 /* Prints the subcommand's help on stdout. Returns the exit status. */
 int cli_help(const struct subcommand *subcommand);
-/* Prints one compact line of ASCII on stdout. */
+/* Both print one line of ASCII on stdout. The second has a space after each colon and comma. */
 void cli_print_json(const json_t *report);
+void cli_print_spaced_json(const json_t *report);
+/* An array of what options_text_to_json() makes of each. */
+json_t *cli_strings_to_json(const struct strings *list);
 /* Flushes stdout. Returns `status`, or 125 with a message if the output was lost. */
 int cli_finish(int status);
 

@@ -27,10 +27,10 @@ static int decline_main(int argc, char **argv)
 {
     (void)argc;
     bool json = false;
-    const struct job_switch switches[] = {{"--json", NULL, &json}, {0}};
+    const struct cli_switch switches[] = {{"--json", NULL, &json}, {0}};
     const char *id = NULL;
     int status;
-    if (!one_job_parse(&cli_decline, argv, switches, &id, &status))
+    if (!switches_parse(&cli_decline, argv, switches, &id, &status))
         return status;
     AUTO_QUEUE struct request_queue queue = QUEUE_INIT;
     struct queue_entry *entry = one_request_open(&cli_decline, id, &queue);
@@ -53,5 +53,6 @@ const struct subcommand cli_decline = {
             "\n"
             "examples:\n"
             "  postern decline 3fa9c210\n",
+    .operand = "id",
     .main = decline_main,
 };

@@ -1,6 +1,6 @@
 /* --detach. The launcher is forked into a session of its own, and the process that the user started
  * stays only until it hears whether the command is running. */
-#include "broker/cli/assemble.h"
+#include "broker/cli/launch.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -9,7 +9,6 @@
 #include <sys/wait.h>
 
 #include "broker/cli/cli.h"
-#include "broker/cli/launch.h"
 #include "broker/jobs/relay.h"
 #include "common/scope.h"
 
@@ -106,7 +105,7 @@ static bool plug_standard_descriptors(void)
     return true;
 }
 
-int assemble_detach(const struct run_options *options, bool quiet)
+int launch_detached(const struct run_options *options, bool quiet)
 {
     int ends[2];
     if (!plug_standard_descriptors() ||

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "broker/cli/doctor_facts.h"
+#include "broker/cli/switches.h"
 #include "broker/record/text.h"
 #include "broker/run/run.h"
 #include "broker/run/state.h"
@@ -78,13 +79,11 @@ static void add_report(json_t *report, const struct support *support)
 static void print_json(const struct examination *examination, const char *kernel)
 {
     const struct support *support = &examination->support;
-    json_t *report = json_pack("{sb ss}", "ok", !support->shortfall_count, "kernel", kernel);
+    json_auto_t *report = json_pack("{sb ss}", "ok", !support->shortfall_count, "kernel", kernel);
     doctor_add_facts(report, support);
     json_object_set_new(report, "canary", json_string(examination->canary));
     add_report(report, support);
-    json_dumpf(report, stdout, 0);
-    printf("\n");
-    json_decref(report);
+    cli_print_spaced_json(report);
 }
 
 static void print_text(const struct examination *examination, const char *kernel)
@@ -104,14 +103,12 @@ static void print_text(const struct examination *examination, const char *kernel
 
 static int doctor_main(int argc, char **argv)
 {
+    (void)argc;
     bool json = false;
-    for (int i = 1; i < argc; i++) {
-        if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0)
-            return cli_help(&cli_doctor);
-        if (strcmp(argv[i], "--json") != 0)
-            return cli_refuse("unknown argument '%s'; see postern doctor --help", argv[i]);
-        json = true;
-    }
+    const struct cli_switch switches[] = {{"--json", NULL, &json}, {0}};
+    int status;
+    if (!switches_parse(&cli_doctor, argv, switches, NULL, &status))
+        return status;
     AUTO_FREE struct examination *examination = memory_new(sizeof *examination);
     examine(examination);
     AUTO_FREE char *kernel = text_printable(examination->support.kernel);

@@ -5,6 +5,8 @@
 #include "broker/proxy/proxy.h"
 #include "broker/run/run.h"
 
+#define AUTO_FLAGS __attribute__((cleanup(flags_clear)))
+
 struct trace_flags {
     const char *format;
     const char *target;
@@ -41,14 +43,14 @@ struct flags {
 
 /* Groups of flags that only some subcommands take. Every one takes the flags that make a policy. */
 enum {
-    FLAGS_LAUNCH = 1,   /* --detach, --handoff, --log, --quiet */
-    FLAGS_MANIFEST = 2, /* --manifest, --verify-key */
-    FLAGS_PLAN = 4,     /* --sign, --ttl */
-    FLAGS_REPORT = 8,   /* --json */
-    FLAGS_OUTPUT = 64,  /* --output */
-    FLAGS_TRACE = 128,  /* those of struct trace_flags */
-    FLAGS_SERVE = 1 << 10,
-    FLAGS_PROFILE = 1 << 11, /* --profile */
+    FLAGS_LAUNCH = 1 << 0,   /* --detach, --handoff, --log, --quiet */
+    FLAGS_MANIFEST = 1 << 1, /* --manifest, --verify-key */
+    FLAGS_PLAN = 1 << 2,     /* --sign, --ttl */
+    FLAGS_REPORT = 1 << 3,   /* --json */
+    FLAGS_OUTPUT = 1 << 4,   /* --output */
+    FLAGS_TRACE = 1 << 5,    /* those of struct trace_flags */
+    FLAGS_SERVE = 1 << 6,    /* those that only serve has */
+    FLAGS_PROFILE = 1 << 7,  /* --profile */
 };
 
 /* Borrows from argv, whose first entry is the subcommand's name. */

@@ -148,9 +148,8 @@ static int switch_to(const struct request *request, enum snapshot_state state, c
 
 static bool is_home(const char *path)
 {
-    AUTO_FREE char *home = state_home();
-    AUTO_FREE char *real = home ? realpath(home, NULL) : NULL;
-    return real && strcmp(real, path) == 0;
+    AUTO_FREE char *home = state_real_home();
+    return home && strcmp(home, path) == 0;
 }
 
 static int do_on(const struct request *request)

@@ -37,9 +37,7 @@ static void print_text(const struct queue_entry *entry, const struct grant *gran
 static void print_json(const struct queue_entry *entry, const struct grant *grant)
 {
     json_auto_t *report = one_request_to_json(entry);
-    json_t *values = json_array();
-    for (size_t i = 0; i < grant->values.count; i++)
-        json_array_append_new(values, options_text_to_json(grant->values.items[i]));
+    json_t *values = cli_strings_to_json(&grant->values);
     json_object_set_new(report, "key", json_string(grant->key));
     json_object_set_new(report, "granted", values);
     json_object_set_new(report, "trusted", json_boolean(grant->trusted));
@@ -70,11 +68,11 @@ static int grant_main(int argc, char **argv)
     (void)argc;
     bool only_files = false;
     bool json = false;
-    const struct job_switch switches[] = {
+    const struct cli_switch switches[] = {
         {"--file", NULL, &only_files}, {"--json", NULL, &json}, {0}};
     const char *id = NULL;
     int status;
-    if (!one_job_parse(&cli_grant, argv, switches, &id, &status))
+    if (!switches_parse(&cli_grant, argv, switches, &id, &status))
         return status;
     AUTO_QUEUE struct request_queue queue = QUEUE_INIT;
     struct queue_entry *entry = one_request_open(&cli_grant, id, &queue);
@@ -104,5 +102,6 @@ const struct subcommand cli_grant = {
             "examples:\n"
             "  postern grant 3fa9c210\n"
             "  postern grant 3fa9c210 --file\n",
+    .operand = "id",
     .main = grant_main,
 };

@@ -2,7 +2,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "broker/cli/cli.h"
+#include "broker/cli/switches.h"
 #include "broker/record/text.h"
 #include "broker/run/run.h"
 #include "broker/settings/file.h"
@@ -55,12 +55,10 @@ static bool write_template(const char *path, struct failure *failure)
 {
     AUTO_BUFFER struct buffer content = {0};
     buffer_add(&content, TEMPLATE);
-    mode_t mask = umask(0);
-    umask(mask);
     struct stat status;
     if (lstat(path, &status) == 0)
         return failure_set(failure, "%s already exists, and was left as it is", path);
-    return file_write(path, &content, 0666 & ~mask, false) ||
+    return file_write(path, &content, file_masked_mode(0666), false) ||
            failure_set(failure, "cannot write %s: %s", path, strerror(errno));
 }
 
@@ -79,10 +77,10 @@ static bool create(const char *directory, const char *path, struct failure *fail
 
 static int init_main(int argc, char **argv)
 {
-    if (argc > 1 && (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0))
-        return cli_help(&cli_init);
-    if (argc > 1)
-        return cli_refuse("unknown argument '%s'; see postern init --help", argv[1]);
+    (void)argc;
+    int status;
+    if (!switches_parse(&cli_init, argv, &(struct cli_switch){0}, NULL, &status))
+        return status;
     if (run_is_nested())
         return cli_refuse("this is inside a postern run, and a run cannot write its own policy; "
                           "run postern init outside the sandbox");

@@ -2,10 +2,9 @@
 #include "broker/cli/launch.h"
 
 #include <signal.h>
+#include <termios.h>
 
-#include "broker/cli/assemble.h"
 #include "broker/cli/cli.h"
-#include "broker/cli/pending.h"
 #include "broker/requests/claim.h"
 #include "broker/requests/clerk.h"
 #include "common/scope.h"
@@ -53,6 +52,15 @@ static bool on_update(void *context, const char *line, size_t size, struct run_o
     return hooks->update(hooks->context, line, size, update);
 }
 
+/* A program that has the terminal in raw mode has turned off the return to the margin. */
+static void on_say(const char *line)
+{
+    struct termios modes;
+    bool raw = tcgetattr(STDERR_FILENO, &modes) == 0 &&
+               (modes.c_oflag & (OPOST | ONLCR)) != (OPOST | ONLCR);
+    (void)fprintf(stderr, raw ? "\r\npostern: %s\r\n" : "postern: %s\n", line);
+}
+
 void launch_recorded(const struct run_options *options, struct job_writer *writer,
                      void (*started)(void *context), void *context, struct run_outcome *outcome)
 {
@@ -64,7 +72,7 @@ void launch_recorded(const struct run_options *options, struct job_writer *write
     followed.hooks.prepared = on_prepared;
     followed.hooks.started = started || options->hooks.started ? on_started : NULL;
     followed.hooks.update = options->hooks.update ? on_update : NULL;
-    followed.hooks.say = pending_say;
+    followed.hooks.say = on_say;
     followed.hooks.clerk = clerk_for(options);
     run_launch(&followed, outcome);
 }
@@ -72,7 +80,7 @@ void launch_recorded(const struct run_options *options, struct job_writer *write
 void launch_announce(const struct run_options *options)
 {
     if (options->unconfined)
-        cli_refuse("running UNCONFINED: %s", options->unconfined);
+        cli_say("running UNCONFINED: %s", options->unconfined);
 }
 
 struct failure launch_complaint(const struct run_outcome *outcome)
@@ -87,7 +95,7 @@ void launch_report(const struct run_outcome *outcome, bool quiet)
 {
     struct failure complaint = launch_complaint(outcome);
     if (complaint.message[0])
-        cli_refuse("%s", complaint.message);
+        cli_say("%s", complaint.message);
     if (!quiet)
         (void)fputs(outcome->summary, stderr);
 }
@@ -102,15 +110,20 @@ void launch_die_of_interrupt(void)
     (void)raise(SIGINT);
 }
 
-int assemble_launch(const struct run_options *options, bool quiet)
+void launch_and_report(const struct run_options *options, bool quiet, struct run_outcome *outcome)
 {
-    AUTO_FREE struct run_outcome *outcome = memory_new(sizeof *outcome);
     AUTO_JOB_WRITER struct job_writer writer = JOB_WRITER_INIT;
     launch_announce(options);
     job_writer_open(&writer, false);
     launch_recorded(options, &writer, NULL, NULL, outcome);
     job_writer_end(&writer, outcome);
     launch_report(outcome, quiet);
+}
+
+int launch_attached(const struct run_options *options, bool quiet)
+{
+    AUTO_FREE struct run_outcome *outcome = memory_new(sizeof *outcome);
+    launch_and_report(options, quiet, outcome);
     if (outcome->interrupted)
         launch_die_of_interrupt();
     return outcome->status;

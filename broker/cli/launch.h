@@ -1,9 +1,18 @@
-/* What a launch in the foreground shares with a detached one. */
+/* Running a command for the user: attached to their terminal, or detached. */
 #ifndef POSTERN_CLI_LAUNCH_H
 #define POSTERN_CLI_LAUNCH_H
 
 #include "broker/jobs/jobs.h"
 
+/* Runs the command, reports as `postern run` does, and returns the exit status. */
+int launch_attached(const struct run_options *options, bool quiet);
+/* Starts the command in the background, prints the run's id, and returns the exit status. */
+int launch_detached(const struct run_options *options, bool quiet);
+
+/* ---- The steps of those ---- */
+
+/* All of launch_attached() but launch_die_of_interrupt(). */
+void launch_and_report(const struct run_options *options, bool quiet, struct run_outcome *outcome);
 /* run_launch(), with a record begun by `writer`. `started` may be NULL; the options' own hooks are
  * called as well. */
 void launch_recorded(const struct run_options *options, struct job_writer *writer,

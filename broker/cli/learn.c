@@ -110,12 +110,7 @@ static void observe(struct learning *learning, int scratch, struct run_outcome *
     struct learn_settings settings = {learning->directory, !options.read_only};
     struct trace_output output = {&learn_view, &settings, scratch, "what was learned", NULL};
     options.trace = &(struct trace_options){.outputs = &output, .output_count = 1, .observe = true};
-
-    AUTO_JOB_WRITER struct job_writer writer = JOB_WRITER_INIT;
-    job_writer_open(&writer, false);
-    launch_recorded(&options, &writer, NULL, NULL, outcome);
-    job_writer_end(&writer, outcome);
-    launch_report(outcome, true);
+    launch_and_report(&options, true, outcome);
 }
 
 static bool learn(struct learning *learning, struct run_outcome *outcome, struct failure *failure)
@@ -139,11 +134,9 @@ static bool learn(struct learning *learning, struct run_outcome *outcome, struct
 static bool save(const struct learning *learning, const struct buffer *policy)
 {
     AUTO_FREE char *now = file_locate(learning->output);
-    mode_t mask = umask(0);
-    umask(mask);
     if (now && strcmp(now, learning->output) != 0)
         errno = ELOOP;
-    else if (now && file_write(learning->output, policy, 0666 & ~mask, false))
+    else if (now && file_write(learning->output, policy, file_masked_mode(0666), false))
         return true;
     cli_refuse("cannot write %s: %s; here is what it would hold", learning->flags.output,
                strerror(errno));
@@ -158,11 +151,11 @@ static void tell_doubts(const struct learning *learning, const struct run_outcom
     if (withheld.length)
         (void)fprintf(stderr, "postern: asked for, but not proposed:\n%s", withheld.bytes);
     for (size_t i = 0; i < json_array_size(incomplete); i++)
-        cli_refuse("rules may be missing: %s", json_string_value(json_array_get(incomplete, i)));
+        cli_say("rules may be missing: %s", json_string_value(json_array_get(incomplete, i)));
     if (outcome->status != 0)
-        cli_refuse("rules may be missing: the command ended with status %d", outcome->status);
+        cli_say("rules may be missing: the command ended with status %d", outcome->status);
     if (learning->has_rule_flags)
-        cli_refuse("your flags are not in the policy; give them to postern run as well");
+        cli_say("your flags are not in the policy; give them to postern run as well");
 }
 
 static void tell_next_step(const struct learning *learning)
@@ -171,30 +164,22 @@ static void tell_next_step(const struct learning *learning)
     const char *plural = count == 1 ? "" : "s";
     AUTO_FREE char *word = text_shell_word(learning->output ? learning->flags.output : "");
     if (learning->existing)
-        cli_refuse("%zu rule%s to add%s%s; %s is unchanged", count, plural,
-                   learning->output ? ", in " : "", learning->output ? word : "",
-                   learning->existing);
+        cli_say("%zu rule%s to add%s%s; %s is unchanged", count, plural,
+                learning->output ? ", in " : "", learning->output ? word : "", learning->existing);
     else if (learning->output && strcmp(path_last(learning->output), SETTINGS_FILE_NAME) == 0)
-        cli_refuse("wrote %zu rule%s to %s; read it, then: postern trust", count, plural, word);
+        cli_say("wrote %zu rule%s to %s; read it, then: postern trust", count, plural, word);
     else if (learning->output)
-        cli_refuse("wrote %zu rule%s to %s; read it, then: postern run -p %s -- ...", count, plural,
-                   word, word);
-}
-
-static json_t *name_or_null(const char *name)
-{
-    return name ? options_text_to_json(name) : json_null();
+        cli_say("wrote %zu rule%s to %s; read it, then: postern run -p %s -- ...", count, plural,
+                word, word);
 }
 
 static void print_json(const struct learning *learning, const char *policy, bool saved, int status)
 {
-    json_t *report =
-        json_pack("{si so so ss}", "status", status, "existing", name_or_null(learning->existing),
-                  "file", name_or_null(saved ? learning->output : NULL), "policy", policy);
+    json_auto_t *report = json_pack(
+        "{si so so ss}", "status", status, "existing", options_text_to_json(learning->existing),
+        "file", options_text_to_json(saved ? learning->output : NULL), "policy", policy);
     json_object_update(report, learning->proposal);
-    (void)json_dumpf(report, stdout, JSON_ENSURE_ASCII);
-    printf("\n");
-    json_decref(report);
+    cli_print_spaced_json(report);
 }
 
 static int report(const struct learning *learning, const struct run_outcome *outcome)

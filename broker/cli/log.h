@@ -18,7 +18,7 @@ struct log_request {
 
 struct log_view {
     const struct log_request *request;
-    char *home;
+    const char *home;
     size_t program_width;
     size_t target_width;
     char *run; /* whose line was printed last */

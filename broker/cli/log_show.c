@@ -98,14 +98,6 @@ static bool visit(struct log_view *view, struct source *source, bool *readable,
     return false;
 }
 
-static bool was_seen(const struct watch *watch, const char *id)
-{
-    for (size_t i = 0; i < watch->seen.count; i++)
-        if (strcmp(watch->seen.items[i], id) == 0)
-            return true;
-    return false;
-}
-
 /* A log is locked before it is written, so an empty one cannot be told from one that has ended. */
 static bool has_begun(const char *state, const char *id)
 {
@@ -134,11 +126,11 @@ static bool take_up(struct log_view *view, struct watch *watch, const char *id, 
 static bool take_up_new(struct log_view *view, struct watch *watch, bool first_time,
                         struct failure *failure)
 {
-    AUTO_IDS struct strings ids = {0};
+    AUTO_STRINGS struct strings ids = {0};
     struct strings seen = {0};
     bool readable = store_list(watch->state, &ids, failure);
     for (size_t i = ids.count; readable && i-- > 0;) {
-        bool known = was_seen(watch, ids.items[i]);
+        bool known = strings_has(&watch->seen, ids.items[i]);
         if (!known && !has_begun(watch->state, ids.items[i]))
             continue;
         strings_add(&seen, memory_copy(ids.items[i]));
@@ -172,11 +164,10 @@ static bool show_many(struct log_view *view, const char *state, struct failure *
 int log_show(const struct log_request *request, const char *state)
 {
     struct failure failure;
-    AUTO_FREE char *home = state_home();
-    struct log_view view = {.request = request, .home = home ? realpath(home, NULL) : NULL};
+    AUTO_FREE char *home = state_real_home();
+    struct log_view view = {.request = request, .home = home};
     bool many = !request->file && !request->run && (request->all || request->follow);
     bool shown = many ? show_many(&view, state, &failure) : show_one(&view, state, &failure);
-    free(view.home);
     free(view.run);
     return shown ? cli_finish(0) : cli_refuse("%s", failure.message);
 }

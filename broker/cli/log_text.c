@@ -13,13 +13,6 @@ enum {
     ALIGNED_WIDTH_MAX = 60,
 };
 
-static void widen(size_t *column, const char *text)
-{
-    size_t width = text_width(text);
-    if (width > *column && width <= ALIGNED_WIDTH_MAX)
-        *column = width;
-}
-
 static char *program_cell(const struct entry *entry)
 {
     AUTO_FREE char *program = text_printable(entry->program);
@@ -36,8 +29,8 @@ void log_measure(struct log_view *view, struct reader *reader)
             continue;
         AUTO_FREE char *program = program_cell(entry);
         AUTO_FREE char *target = text_path(entry->target, view->home);
-        widen(&view->program_width, program);
-        widen(&view->target_width, target);
+        view->program_width = text_widen(view->program_width, program, ALIGNED_WIDTH_MAX);
+        view->target_width = text_widen(view->target_width, target, ALIGNED_WIDTH_MAX);
     }
     reader_rewind(reader);
 }

@@ -8,7 +8,7 @@
 struct queue_entry *one_request_open(const struct subcommand *subcommand, const char *id,
                                      struct request_queue *queue)
 {
-    if (!one_job_is_outside(subcommand))
+    if (!cli_is_outside(subcommand))
         return NULL;
     if (!id) {
         cli_refuse("%s needs a request's id; postern requests lists them", subcommand->name);
@@ -53,9 +53,7 @@ static void add_route(json_t *report, const struct queue_entry *entry)
 json_t *one_request_to_json(const struct queue_entry *entry)
 {
     char time[MANIFEST_TIME_SIZE];
-    json_t *targets = json_array();
-    for (size_t i = 0; i < entry->targets.count; i++)
-        json_array_append_new(targets, options_text_to_json(entry->targets.items[i]));
+    json_t *targets = cli_strings_to_json(&entry->targets);
     json_t *report = json_pack(
         "{so ss ss ss so so sb sI ss so so so so}", "id", options_text_to_json(entry->id), "state",
         entry_standing_name(entry->standing), "role", entry->role, "action",

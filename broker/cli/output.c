@@ -36,7 +36,7 @@ static int show(struct job *job, bool follow)
     if (follow && !ferror(stdout) && !job_wait(job, &failure))
         return cli_refuse("%s", failure.message);
     if (job->lost_bytes)
-        cli_refuse("%" PRIu64 " bytes of this output were lost to a write error", job->lost_bytes);
+        cli_say("%" PRIu64 " bytes of this output were lost to a write error", job->lost_bytes);
     return cli_finish(0);
 }
 
@@ -44,10 +44,10 @@ static int output_main(int argc, char **argv)
 {
     (void)argc;
     bool follow = false;
-    const struct job_switch switches[] = {{"--follow", "-f", &follow}, {0}};
+    const struct cli_switch switches[] = {{"--follow", "-f", &follow}, {0}};
     const char *run = NULL;
     int status;
-    if (!one_job_parse(&cli_output, argv, switches, &run, &status))
+    if (!switches_parse(&cli_output, argv, switches, &run, &status))
         return status;
     AUTO_JOB struct job job = JOB_INIT;
     return one_job_open(&cli_output, run, &job) ? show(&job, follow) : STATUS_REFUSED;
@@ -68,5 +68,6 @@ const struct subcommand cli_output = {
             "examples:\n"
             "  run=$(postern run --detach -- make test)\n"
             "  postern output \"$run\" --follow\n",
+    .operand = "id",
     .main = output_main,
 };

@@ -1,22 +1,24 @@
 /* postern pending: the requests that wait for a person. */
 #include "broker/cli/pending.h"
 
-#include <termios.h>
-
 #include "broker/approvals/approvals.h"
 #include "broker/approvals/counter.h"
-#include "broker/cli/one_job.h"
+#include "broker/cli/switches.h"
 #include "broker/record/text.h"
+#include "broker/run/run.h"
 #include "broker/run/state.h"
 #include "common/scope.h"
 
-/* A program that has the terminal in raw mode has turned off the return to the margin. */
-void pending_say(const char *line)
+char *pending_find_runs(const struct subcommand *subcommand, struct strings *runs)
 {
-    struct termios modes;
-    bool raw = tcgetattr(STDERR_FILENO, &modes) == 0 &&
-               (modes.c_oflag & (OPOST | ONLCR)) != (OPOST | ONLCR);
-    (void)fprintf(stderr, raw ? "\r\npostern: %s\r\n" : "postern: %s\n", line);
+    if (!cli_is_outside(subcommand))
+        return NULL;
+    struct failure failure;
+    AUTO_FREE char *state = state_directory(&failure);
+    if (state && counter_list(state, runs, &failure))
+        return scope_take((void *)&state);
+    cli_refuse("%s", failure.message);
+    return NULL;
 }
 
 static const char *raw_text(const json_t *request, const char *name)
@@ -32,9 +34,8 @@ char *pending_text(const json_t *request, const char *name)
 
 char *pending_path(const json_t *request, const char *name)
 {
-    AUTO_FREE char *home = state_home();
-    AUTO_FREE char *real = home ? realpath(home, NULL) : NULL;
-    return text_path(raw_text(request, name), real);
+    AUTO_FREE char *home = state_real_home();
+    return text_path(raw_text(request, name), home);
 }
 
 static void print_heading(const json_t *request)
@@ -92,21 +93,13 @@ static int pending_main(int argc, char **argv)
 {
     (void)argc;
     bool json = false;
-    const struct job_switch switches[] = {{"--json", NULL, &json}, {0}};
-    const char *extra = NULL;
+    const struct cli_switch switches[] = {{"--json", NULL, &json}, {0}};
     int status;
-    if (!one_job_parse(&cli_pending, argv, switches, &extra, &status))
+    if (!switches_parse(&cli_pending, argv, switches, NULL, &status))
         return status;
-    if (extra)
-        return cli_refuse("unexpected argument '%s'; see postern pending --help", extra);
-    if (!one_job_is_outside(&cli_pending))
-        return STATUS_REFUSED;
-    __attribute__((cleanup(strings_clear))) struct strings runs = {0};
-    struct failure failure;
-    AUTO_FREE char *state = state_directory(&failure);
-    if (!state || !counter_list(state, &runs, &failure))
-        return cli_refuse("%s", failure.message);
-    return list(state, &runs, json);
+    AUTO_STRINGS struct strings runs = {0};
+    AUTO_FREE char *state = pending_find_runs(&cli_pending, &runs);
+    return state ? list(state, &runs, json) : STATUS_REFUSED;
 }
 
 const struct subcommand cli_pending = {

@@ -2,10 +2,11 @@
 #ifndef POSTERN_CLI_PENDING_H
 #define POSTERN_CLI_PENDING_H
 
-#include <jansson.h>
+#include "broker/cli/cli.h"
 
-/* Tells of a request on the stderr of its run. */
-void pending_say(const char *line);
+/* Lists the runs that have had a request, and returns the state directory, allocated. Or prints its
+ * refusal, and returns NULL. */
+char *pending_find_runs(const struct subcommand *subcommand, struct strings *runs);
 
 /* One of a request's texts, fit for a terminal. Allocated. */
 char *pending_text(const json_t *request, const char *name);

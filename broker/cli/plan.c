@@ -37,7 +37,7 @@ static bool gather(struct flags *flags, json_t **snapshot, struct failure *failu
 static void print_json(const char *path, const struct manifest_request *request)
 {
     char expiry[MANIFEST_TIME_SIZE];
-    json_t *report =
+    json_auto_t *report =
         json_pack("{so sI sI ss sb sb sb ss?}", "manifest", options_text_to_json(path), "rules",
                   (json_int_t)request->options->rule_count, "sources",
                   (json_int_t)request->options->source_count, "backstop",
@@ -45,9 +45,7 @@ static void print_json(const char *path, const struct manifest_request *request)
                   "confined", !request->options->unconfined && !request->machine->shortfall,
                   "signed", request->sign_key != NULL, "expires",
                   request->expires ? manifest_format_time(request->expires, expiry) : NULL);
-    json_dumpf(report, stdout, 0);
-    printf("\n");
-    json_decref(report);
+    cli_print_spaced_json(report);
 }
 
 static void print_text(const char *path, const struct manifest_request *request)
@@ -90,8 +88,7 @@ static int write_plan(const struct flags *flags, const struct machine *machine, 
 
 static int plan_main(int argc, char **argv)
 {
-    __attribute__((cleanup(flags_clear))) struct flags flags = {
-        .groups = FLAGS_PLAN | FLAGS_OUTPUT | FLAGS_REPORT};
+    AUTO_FLAGS struct flags flags = {.groups = FLAGS_PLAN | FLAGS_OUTPUT | FLAGS_REPORT};
     struct failure failure;
     if (!flags_parse(&flags, argc, argv, &failure))
         return cli_refuse("%s", failure.message);

@@ -62,7 +62,7 @@ static void list_one(struct listing *listing, const char *state, const char *id)
 
 static int list(struct listing *listing)
 {
-    __attribute__((cleanup(strings_clear))) struct strings ids = {0};
+    AUTO_STRINGS struct strings ids = {0};
     struct failure failure;
     AUTO_FREE char *state = state_directory(&failure);
     if (!state || !jobs_list(state, &ids, &failure))
@@ -78,14 +78,14 @@ static int ps_main(int argc, char **argv)
 {
     (void)argc;
     struct listing listing = {0};
-    const struct job_switch switches[] = {
+    const struct cli_switch switches[] = {
         {"--all", "-a", &listing.all}, {"--json", NULL, &listing.json}, {0}};
     const char *run = NULL;
     int status;
-    if (!one_job_parse(&cli_ps, argv, switches, &run, &status))
+    if (!switches_parse(&cli_ps, argv, switches, &run, &status))
         return status;
     if (!run)
-        return one_job_is_outside(&cli_ps) ? list(&listing) : STATUS_REFUSED;
+        return cli_is_outside(&cli_ps) ? list(&listing) : STATUS_REFUSED;
     AUTO_JOB struct job job = JOB_INIT;
     if (!one_job_open(&cli_ps, run, &job))
         return STATUS_REFUSED;
@@ -109,5 +109,6 @@ const struct subcommand cli_ps = {
             "examples:\n"
             "  postern ps\n"
             "  postern ps --json | jq -r 'select(.state == \"running\") | .run'\n",
+    .operand = "id",
     .main = ps_main,
 };

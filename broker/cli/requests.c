@@ -127,14 +127,11 @@ static int requests_main(int argc, char **argv)
     (void)argc;
     bool all = false;
     bool json = false;
-    const struct job_switch switches[] = {{"--all", "-a", &all}, {"--json", NULL, &json}, {0}};
-    const char *extra = NULL;
+    const struct cli_switch switches[] = {{"--all", "-a", &all}, {"--json", NULL, &json}, {0}};
     int status;
-    if (!one_job_parse(&cli_requests, argv, switches, &extra, &status))
+    if (!switches_parse(&cli_requests, argv, switches, NULL, &status))
         return status;
-    if (extra)
-        return cli_refuse("unexpected argument '%s'; see postern requests --help", extra);
-    if (!one_job_is_outside(&cli_requests))
+    if (!cli_is_outside(&cli_requests))
         return STATUS_REFUSED;
     AUTO_QUEUE struct request_queue queue = QUEUE_INIT;
     struct failure failure;

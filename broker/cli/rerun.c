@@ -1,5 +1,6 @@
 /* postern rerun: a recorded run again, under the policy that it captured. */
 #include "broker/cli/assemble.h"
+#include "broker/cli/launch.h"
 #include "broker/cli/one_job.h"
 #include "common/scope.h"
 
@@ -8,11 +9,11 @@ static int rerun_main(int argc, char **argv)
     (void)argc;
     bool detach = false;
     bool quiet = false;
-    const struct job_switch switches[] = {
+    const struct cli_switch switches[] = {
         {"--detach", NULL, &detach}, {"--quiet", "-q", &quiet}, {0}};
     const char *run = NULL;
     int status;
-    if (!one_job_parse(&cli_rerun, argv, switches, &run, &status))
+    if (!switches_parse(&cli_rerun, argv, switches, &run, &status))
         return status;
     AUTO_JOB struct job job = JOB_INIT;
     struct failure failure;
@@ -22,7 +23,7 @@ static int rerun_main(int argc, char **argv)
     if (!job_enter(&job, &failure))
         return cli_refuse("%s", failure.message);
     assemble_opt_out_again(&job.options);
-    return detach ? assemble_detach(&job.options, quiet) : assemble_launch(&job.options, quiet);
+    return detach ? launch_detached(&job.options, quiet) : launch_attached(&job.options, quiet);
 }
 
 const struct subcommand cli_rerun = {
@@ -43,5 +44,6 @@ const struct subcommand cli_rerun = {
         "examples:\n"
         "  postern ps --all\n"
         "  postern rerun 20260314-092653 --detach\n",
+    .operand = "id",
     .main = rerun_main,
 };

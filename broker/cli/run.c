@@ -1,11 +1,11 @@
 #include "broker/cli/cli.h"
 
 #include "broker/cli/assemble.h"
+#include "broker/cli/launch.h"
 
 static int run_main(int argc, char **argv)
 {
-    __attribute__((cleanup(flags_clear))) struct flags flags = {.groups =
-                                                                    FLAGS_LAUNCH | FLAGS_MANIFEST};
+    AUTO_FLAGS struct flags flags = {.groups = FLAGS_LAUNCH | FLAGS_MANIFEST};
     struct failure failure;
     if (!flags_parse(&flags, argc, argv, &failure))
         return cli_refuse("%s", failure.message);
@@ -16,8 +16,8 @@ static int run_main(int argc, char **argv)
 
     if (!assemble_options(&flags, &failure))
         return cli_refuse("%s", failure.message);
-    return flags.detach ? assemble_detach(&flags.run, flags.quiet)
-                        : assemble_launch(&flags.run, flags.quiet);
+    return flags.detach ? launch_detached(&flags.run, flags.quiet)
+                        : launch_attached(&flags.run, flags.quiet);
 }
 
 const struct subcommand cli_run = {

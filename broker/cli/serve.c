@@ -30,7 +30,7 @@ static const char *const shared_flags[] = {
 
 static void tell(const char *line)
 {
-    cli_refuse("%s", line);
+    cli_say("%s", line);
 }
 
 static bool read_count(const char *text, unsigned *count, struct failure *failure)
@@ -62,8 +62,8 @@ static bool complete(struct flags *flags, struct failure *failure)
 
 static int serve_main(int argc, char **argv)
 {
-    __attribute__((cleanup(flags_clear))) struct flags flags = {
-        .groups = FLAGS_SERVE | FLAGS_LAUNCH | FLAGS_REPORT, .only = shared_flags};
+    AUTO_FLAGS struct flags flags = {.groups = FLAGS_SERVE | FLAGS_LAUNCH | FLAGS_REPORT,
+                                     .only = shared_flags};
     struct failure failure;
     if (!flags_parse(&flags, argc, argv, &failure))
         return cli_refuse("%s", failure.message);

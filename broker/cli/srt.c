@@ -6,6 +6,7 @@
 
 #include "broker/cli/assemble.h"
 #include "broker/cli/cli.h"
+#include "broker/cli/launch.h"
 #include "broker/foreground/foreground.h"
 #include "broker/manifest/machine.h"
 #include "broker/manifest/manifest.h"
@@ -19,11 +20,11 @@ static bool on_update(void *context, const char *line, size_t size, struct run_o
     if (strspn(line, " \t\r") == size)
         return false;
     if (!srt_load_update(update, line, size, &failure)) {
-        cli_refuse("ignored an update, and the earlier rules stand: %s", failure.message);
+        cli_say("ignored an update, and the earlier rules stand: %s", failure.message);
         return false;
     }
     if (arguments->debug)
-        cli_refuse("debug: host rules replaced from descriptor %d", arguments->control);
+        cli_say("debug: host rules replaced from descriptor %d", arguments->control);
     return true;
 }
 
@@ -40,12 +41,12 @@ static bool check_control(int fd, struct failure *failure)
 
 static void describe(const struct run_options *options)
 {
-    cli_refuse("debug: settings: %s", options->source_count ? options->sources[0].path : "none");
+    cli_say("debug: settings: %s", options->source_count ? options->sources[0].path : "none");
     for (size_t i = 0; i < options->rule_count; i++) {
         const struct rule *rule = &options->rules[i];
         int shown = rule->kind == RULE_ENV ? strcspn(rule->value, "=") : strlen(rule->value);
-        cli_refuse("debug: %s %.*s (%s)", options_kind_name(rule->kind), shown, rule->value,
-                   rule->source);
+        cli_say("debug: %s %.*s (%s)", options_kind_name(rule->kind), shown, rule->value,
+                rule->source);
     }
 }
 
@@ -95,7 +96,7 @@ static int launch(struct srt_arguments *arguments)
     if (arguments->control)
         options.hooks = (struct run_hooks){
             .context = arguments, .update = on_update, .updates = arguments->control};
-    return assemble_launch(&options, false);
+    return launch_attached(&options, false);
 }
 
 static int srt_main(int argc, char **argv)

@@ -21,10 +21,10 @@ static int stop_main(int argc, char **argv)
 {
     (void)argc;
     bool json = false;
-    const struct job_switch switches[] = {{"--json", NULL, &json}, {0}};
+    const struct cli_switch switches[] = {{"--json", NULL, &json}, {0}};
     const char *run = NULL;
     int status;
-    if (!one_job_parse(&cli_stop, argv, switches, &run, &status))
+    if (!switches_parse(&cli_stop, argv, switches, &run, &status))
         return status;
     AUTO_JOB struct job job = JOB_INIT;
     return one_job_open(&cli_stop, run, &job) ? stop(&job, json) : STATUS_REFUSED;
@@ -47,5 +47,6 @@ const struct subcommand cli_stop = {
         "examples:\n"
         "  run=$(postern run --detach -- ./server)\n"
         "  postern stop \"$run\"\n",
+    .operand = "id",
     .main = stop_main,
 };

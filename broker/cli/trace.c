@@ -5,6 +5,7 @@
 #include "broker/calls/calls.h"
 #include "broker/cli/assemble.h"
 #include "broker/cli/cli.h"
+#include "broker/cli/launch.h"
 #include "broker/foreground/foreground.h"
 #include "broker/trace/views/views.h"
 #include "common/scope.h"
@@ -63,7 +64,7 @@ static int trace_launch(struct flags *flags, const struct trace_options *trace)
     if (!trace_announce(flags, trace->observe, &failure))
         return cli_refuse("%s", failure.message);
     flags->run.trace = trace;
-    int status = assemble_launch(&flags->run, flags->quiet);
+    int status = launch_attached(&flags->run, flags->quiet);
     flags->run.trace = NULL;
     return status;
 }
@@ -135,8 +136,8 @@ static bool passes(const void *context, const struct trace_event *event)
 
 static int trace_main(int argc, char **argv)
 {
-    __attribute__((cleanup(flags_clear))) struct flags flags = {
-        .groups = FLAGS_LAUNCH | FLAGS_MANIFEST | FLAGS_REPORT | FLAGS_OUTPUT | FLAGS_TRACE};
+    AUTO_FLAGS struct flags flags = {.groups = FLAGS_LAUNCH | FLAGS_MANIFEST | FLAGS_REPORT |
+                                               FLAGS_OUTPUT | FLAGS_TRACE};
     __attribute__((cleanup(display_clear))) struct display display = {
         .files = {TRACE_FILE_INIT, TRACE_FILE_INIT}};
     struct failure failure;
@@ -163,7 +164,7 @@ static int trace_main(int argc, char **argv)
     int status = trace_launch(&flags, &trace);
     AUTO_FREE char *unseen = traced_calls_unseen(&display.calls);
     if (unseen)
-        cli_refuse("%s", unseen);
+        cli_say("%s", unseen);
     return status;
 }
 

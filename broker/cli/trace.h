@@ -8,7 +8,7 @@
 /* Refuses what cannot be traced, and says so loudly if the policy will not be enforced. */
 bool trace_announce(const struct flags *flags, bool observe, struct failure *failure);
 
-/* ---- trace_output.c ---- */
+/* ---- trace_file.c ---- */
 
 struct trace_file {
     int fd;

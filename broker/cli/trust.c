@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 
 #include "broker/cli/check_roles.h"
-#include "broker/cli/cli.h"
 #include "broker/cli/review.h"
+#include "broker/cli/switches.h"
 #include "broker/record/text.h"
 #include "broker/run/run.h"
 #include "broker/settings/file.h"
@@ -20,34 +20,7 @@ struct request {
     bool show;
     bool revoke;
     bool json;
-    bool help;
 };
-
-static bool parse(struct request *request, char **words, struct failure *failure)
-{
-    for (bool options = true; *words; words++) {
-        if (!options || (*words)[0] != '-') {
-            if (request->place)
-                return failure_set(failure, "trust takes one file, but got '%s' and '%s'",
-                                   request->place, *words);
-            request->place = *words;
-        } else if (strcmp(*words, "--") == 0) {
-            options = false;
-        } else if (strcmp(*words, "--show") == 0) {
-            request->show = true;
-        } else if (strcmp(*words, "--revoke") == 0) {
-            request->revoke = true;
-        } else if (strcmp(*words, "--json") == 0) {
-            request->json = true;
-        } else if (strcmp(*words, "--help") == 0 || strcmp(*words, "-h") == 0) {
-            request->help = true;
-        } else {
-            return failure_set(failure, "unknown option '%s'; see postern trust --help", *words);
-        }
-    }
-    return !(request->show && request->revoke) ||
-           failure_set(failure, "--show and --revoke do not go together");
-}
 
 /* The name that discovery would give the file. */
 static bool locate(const char *place, char **path, struct failure *failure)
@@ -76,8 +49,7 @@ static int print_json(const char *path, bool trusted, const struct run_options *
                                     trusted, "policy", policy);
     if (found)
         check_roles_report(found, report);
-    json_dumpf(report, stdout, JSON_ENSURE_ASCII);
-    printf("\n");
+    cli_print_spaced_json(report);
     return cli_finish(0);
 }
 
@@ -119,15 +91,20 @@ static int trust_main(int argc, char **argv)
 {
     (void)argc;
     struct request request = {0};
-    struct failure failure;
-    if (!parse(&request, argv + 1, &failure))
-        return cli_refuse("%s", failure.message);
-    if (request.help)
-        return cli_help(&cli_trust);
+    const struct cli_switch switches[] = {{"--show", NULL, &request.show},
+                                          {"--revoke", NULL, &request.revoke},
+                                          {"--json", NULL, &request.json},
+                                          {0}};
+    int status;
+    if (!switches_parse(&cli_trust, argv, switches, &request.place, &status))
+        return status;
+    if (request.show && request.revoke)
+        return cli_refuse("--show and --revoke do not go together");
     if (run_is_nested())
         return cli_refuse("this is inside a postern run, and a run has no say in what is trusted; "
                           "run postern trust outside the sandbox");
     AUTO_FREE char *path = NULL;
+    struct failure failure;
     if (!locate(request.place, &path, &failure))
         return cli_refuse("%s", failure.message);
     return request.revoke ? withdraw(path, request.json) : accept_or_show(path, &request);
@@ -153,5 +130,6 @@ const struct subcommand cli_trust = {
             "  postern trust --show\n"
             "  postern trust\n"
             "  postern trust --revoke ~/src/app\n",
+    .operand = "file",
     .main = trust_main,
 };

@@ -5,10 +5,10 @@ static int wait_main(int argc, char **argv)
 {
     (void)argc;
     bool json = false;
-    const struct job_switch switches[] = {{"--json", NULL, &json}, {0}};
+    const struct cli_switch switches[] = {{"--json", NULL, &json}, {0}};
     const char *run = NULL;
     int status;
-    if (!one_job_parse(&cli_wait, argv, switches, &run, &status))
+    if (!switches_parse(&cli_wait, argv, switches, &run, &status))
         return status;
     AUTO_JOB struct job job = JOB_INIT;
     struct failure failure;
@@ -17,7 +17,7 @@ static int wait_main(int argc, char **argv)
     if (!job_wait(&job, &failure))
         return cli_refuse("%s", failure.message);
     if (job.state == JOB_KILLED)
-        cli_refuse("the launcher of run %s was killed, and the command with it", job.id);
+        cli_say("the launcher of run %s was killed, and the command with it", job.id);
     if (json)
         one_job_print_json(&job);
     return cli_finish(job.status);
@@ -39,5 +39,6 @@ const struct subcommand cli_wait = {
             "examples:\n"
             "  run=$(postern run --detach -- make test)\n"
             "  postern wait \"$run\" || postern output \"$run\"\n",
+    .operand = "id",
     .main = wait_main,
 };

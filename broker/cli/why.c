@@ -1,166 +1,12 @@
 /* postern why: the verdict that a run would get, from the code that would give it. */
 #include <jansson.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "broker/cli/assemble.h"
 #include "broker/cli/cli.h"
-#include "broker/policy/asking.h"
-#include "broker/policy/roles.h"
-#include "broker/record/buffer.h"
+#include "broker/cli/inquiry.h"
 #include "broker/record/text.h"
-#include "broker/run/state.h"
-#include "broker/settings/destination.h"
-#include "common/path.h"
 #include "common/scope.h"
-
-struct inquiry {
-    const struct run_options *options;
-    struct inspection *inspection;
-    char *const *operands; /* after the operation's name */
-
-    struct verdict verdict;
-    char *target;
-    char *remedy; /* the value for the verdict's flag, if not the target */
-    char *owner;  /* the other roles whose territory a denied path lies in */
-    struct strings notes;
-};
-
-static void inquiry_clear(struct inquiry *inquiry)
-{
-    run_inspection_free(inquiry->inspection);
-    free(inquiry->target);
-    free(inquiry->remedy);
-    free(inquiry->owner);
-    strings_clear(&inquiry->notes);
-}
-
-/* ---- Asking ---- */
-
-/* Rules take ~ even in quotes, so a question does too. */
-static char *expand_home(const char *path)
-{
-    AUTO_FREE char *home = path_within(path, "~") ? state_home() : NULL;
-    return home ? memory_format("%s%s", home, path + 1) : memory_copy(path);
-}
-
-static bool ask_path(struct inquiry *inquiry, enum op op, const char *operand)
-{
-    AUTO_FREE char *path = expand_home(operand);
-    inquiry->verdict = run_inspect_question(
-        inquiry->inspection, (struct question){.op = op, .path = path}, &inquiry->target);
-    if (!inquiry->verdict.allowed)
-        inquiry->owner = policy_owners(run_inspected_policy(inquiry->inspection), inquiry->target);
-    return true;
-}
-
-static bool ask_read(struct inquiry *inquiry, struct failure *failure)
-{
-    (void)failure;
-    return ask_path(inquiry, OP_READ, inquiry->operands[0]);
-}
-
-static bool ask_write(struct inquiry *inquiry, struct failure *failure)
-{
-    (void)failure;
-    return ask_path(inquiry, OP_WRITE, inquiry->operands[0]);
-}
-
-static bool ask_connect(struct inquiry *inquiry, struct failure *failure)
-{
-    const char *socket = destination_socket(inquiry->operands[0]);
-    if (socket && socket[0])
-        return ask_path(inquiry, OP_CONNECT, socket);
-    struct destination destination;
-    if (!destination_parse(inquiry->operands[0], &destination, failure))
-        return false;
-    inquiry->verdict = destination_decide(inquiry->inspection, &destination);
-    inquiry->target = destination_format(&destination, false);
-    inquiry->remedy = destination_format(&destination, inquiry->verdict.flag_takes_address);
-    if (destination.port_assumed)
-        strings_add(&inquiry->notes, memory_format("no port was given, so %u was assumed",
-                                                   destination.endpoint.port));
-    if (destination.address_assumed)
-        strings_add(&inquiry->notes, memory_copy("the name was not looked up; this assumes that it "
-                                                 "leads to a public address"));
-    return true;
-}
-
-static const char *search_path(const struct run_options *options)
-{
-    const char *path = getenv("PATH");
-    for (size_t i = 0; i < options->rule_count; i++)
-        if (options->rules[i].kind == RULE_ENV && strncmp(options->rules[i].value, "PATH=", 5) == 0)
-            path = options->rules[i].value + 5;
-    return path ? path : "/bin:/usr/bin";
-}
-
-/* Allocated; NULL if there is none. */
-static char *find_program(const struct run_options *options, const char *name)
-{
-    if (strchr(name, '/'))
-        return expand_home(name);
-    for (const char *cursor = search_path(options);; cursor++) {
-        int length = (int)strcspn(cursor, ":");
-        AUTO_FREE char *path =
-            memory_format("%.*s/%s", length ? length : 1, length ? cursor : ".", name);
-        struct stat status;
-        if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0)
-            return scope_take((void *)&path);
-        cursor += length;
-        if (!*cursor)
-            return NULL;
-    }
-}
-
-/* A command in one word is split as a --deny-exec rule is, unless a file has that name. */
-static void take_command(char *const *operands, struct strings *words)
-{
-    if (operands[1] || access(operands[0], F_OK) == 0) {
-        for (; *operands; operands++)
-            strings_add(words, memory_copy(*operands));
-        return;
-    }
-    AUTO_FREE char *line = memory_copy(operands[0]);
-    char *rest = NULL;
-    for (char *word = strtok_r(line, " \t\n", &rest); word; word = strtok_r(NULL, " \t\n", &rest))
-        strings_add(words, memory_copy(word));
-}
-
-static bool ask_exec(struct inquiry *inquiry, struct failure *failure)
-{
-    AUTO_STRINGS struct strings words = {0};
-    take_command(inquiry->operands, &words);
-    if (!words.count)
-        return failure_set(failure, "the command is empty");
-    AUTO_FREE char *found = find_program(inquiry->options, words.items[0]);
-    const char *program = found ? found : words.items[0];
-    struct question question = {
-        .op = OP_EXEC, .path = program, .name = program, .arguments = words.items};
-    inquiry->verdict = run_inspect_question(inquiry->inspection, question, &inquiry->remedy);
-    if (!found)
-        strings_add(&inquiry->notes, memory_copy("there is no such program in PATH"));
-
-    struct buffer line = {0};
-    buffer_add(&line, found && inquiry->remedy ? inquiry->remedy : program);
-    for (size_t i = 1; i < words.count; i++)
-        buffer_format(&line, " %s", words.items[i]);
-    inquiry->target = buffer_take(&line);
-    return true;
-}
-
-static const struct operation {
-    const char *name;
-    const char *operand;
-    bool (*ask)(struct inquiry *inquiry, struct failure *failure);
-} operations[] = {
-    {"read", "a path", ask_read},
-    {"write", "a path", ask_write},
-    {"connect", "HOST:PORT, a URL or a socket's path", ask_connect},
-    {"exec", "a command", ask_exec},
-};
-
-/* ---- Answering ---- */
 
 /* Allocated; NULL if no flag would help. */
 static char *allowing_flag(const struct inquiry *inquiry)
@@ -174,13 +20,13 @@ static char *allowing_flag(const struct inquiry *inquiry)
     return memory_format("%s %s", verdict->allow_flag, value);
 }
 
-static void print_text(const struct inquiry *inquiry, const char *operation)
+static void print_text(const struct inquiry *inquiry)
 {
     AUTO_FREE char *target = text_printable(inquiry->target);
     AUTO_FREE char *rule = text_printable(inquiry->verdict.rule);
     AUTO_FREE char *flag = allowing_flag(inquiry);
-    printf("%s: %s %s\n  rule:  %s\n", inquiry->verdict.allowed ? "allowed" : "denied", operation,
-           target, rule);
+    printf("%s: %s %s\n  rule:  %s\n", inquiry->verdict.allowed ? "allowed" : "denied",
+           inquiry->name, target, rule);
     if (inquiry->owner)
         printf("  owner: %s\n", inquiry->owner);
     if (flag)
@@ -189,45 +35,30 @@ static void print_text(const struct inquiry *inquiry, const char *operation)
         printf("  note:  %s\n", inquiry->notes.items[i]);
 }
 
-static void print_json(const struct inquiry *inquiry, const char *operation)
+static void print_json(const struct inquiry *inquiry)
 {
     AUTO_FREE char *flag = allowing_flag(inquiry);
-    json_t *notes = json_array();
-    for (size_t i = 0; i < inquiry->notes.count; i++)
-        json_array_append_new(notes, json_string(inquiry->notes.items[i]));
-    json_auto_t *report = json_pack("{ss so ss so so so}", "op", operation, "target",
+    json_t *notes = cli_strings_to_json(&inquiry->notes);
+    json_auto_t *report = json_pack("{ss so ss so so so}", "op", inquiry->name, "target",
                                     options_text_to_json(inquiry->target), "verdict",
                                     inquiry->verdict.allowed ? "allow" : "deny", "rule",
                                     options_text_to_json(inquiry->verdict.rule), "allow",
                                     options_text_to_json(flag), "notes", notes);
     if (inquiry->owner)
         json_object_set_new(report, "owner", options_text_to_json(inquiry->owner));
-    json_dumpf(report, stdout, JSON_ENSURE_ASCII);
-    printf("\n");
+    cli_print_spaced_json(report);
 }
 
-static int answer(struct flags *flags, const struct operation *operation, char *const *operands)
+static int answer(struct flags *flags, const struct strings *words)
 {
-    __attribute__((cleanup(inquiry_clear))) struct inquiry inquiry = {.options = &flags->run,
-                                                                      .operands = operands};
+    AUTO_INQUIRY struct inquiry inquiry = {0};
     struct failure failure;
-    if (!assemble_options(flags, &failure))
+    if (!inquiry_parse(&inquiry, words, &failure) || !assemble_options(flags, &failure) ||
+        !inquiry_ask(&inquiry, &flags->run, &failure))
         return cli_refuse("%s", failure.message);
-    inquiry.inspection = run_inspect(&flags->run, &failure);
-    if (!inquiry.inspection || !operation->ask(&inquiry, &failure))
-        return cli_refuse("%s", failure.message);
-    if (policy_may_ask(run_inspected_policy(inquiry.inspection), &inquiry.verdict))
-        strings_add(&inquiry.notes, memory_copy("a run may wait, and ask for approval"));
-    if (flags->run.unconfined)
-        inquiry.verdict = (struct verdict){
-            .allowed = true,
-            .rule = options_keep(&flags->run, memory_format("a run would be UNCONFINED: %s",
-                                                            flags->run.unconfined))};
-    (flags->json ? print_json : print_text)(&inquiry, operation->name);
+    (flags->json ? print_json : print_text)(&inquiry);
     return cli_finish(inquiry.verdict.allowed ? 0 : 1);
 }
-
-/* ---- The command line ---- */
 
 /* flags_parse() stops at an operand, so it is started again there, with the subcommand's name in
  * the operand's place. No flag takes "--" as its value. */
@@ -252,32 +83,9 @@ static bool parse(struct flags *flags, int argc, char **argv, struct strings *op
     return true;
 }
 
-static const struct operation *find_operation(const struct strings *operands,
-                                              struct failure *failure)
-{
-    const struct operation *found = NULL;
-    for (size_t i = 0; operands->count && i < COUNT_OF(operations); i++)
-        if (strcmp(operands->items[0], operations[i].name) == 0)
-            found = &operations[i];
-    if (!operands->count)
-        failure_set(failure, "nothing was asked; try postern why write ~/.bashrc");
-    else if (!found)
-        failure_set(failure, "unknown operation '%s'; expected read, write, connect or exec",
-                    operands->items[0]);
-    else if (operands->count < 2 || !operands->items[1][0])
-        failure_set(failure, "why %s needs %s", found->name, found->operand);
-    else if (operands->count > 2 && found->ask != ask_exec)
-        failure_set(failure, "why %s takes one target, but got '%s' and '%s'", found->name,
-                    operands->items[1], operands->items[2]);
-    else
-        return found;
-    return NULL;
-}
-
 static int why_main(int argc, char **argv)
 {
-    __attribute__((cleanup(flags_clear))) struct flags flags = {
-        .groups = FLAGS_LAUNCH | FLAGS_MANIFEST | FLAGS_REPORT};
+    AUTO_FLAGS struct flags flags = {.groups = FLAGS_LAUNCH | FLAGS_MANIFEST | FLAGS_REPORT};
     AUTO_STRINGS struct strings operands = {0};
     struct failure failure;
     if (!parse(&flags, argc, argv, &operands, &failure)) {
@@ -285,11 +93,7 @@ static int why_main(int argc, char **argv)
         return cli_refuse("%s%s", failure.message,
                           in_command ? " (put -- before a command that has options)" : "");
     }
-    if (flags.help)
-        return cli_help(&cli_why);
-    const struct operation *operation = find_operation(&operands, &failure);
-    return operation ? answer(&flags, operation, operands.items + 1)
-                     : cli_refuse("%s", failure.message);
+    return flags.help ? cli_help(&cli_why) : answer(&flags, &operands);
 }
 
 const struct subcommand cli_why = {

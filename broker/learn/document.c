@@ -34,12 +34,6 @@ static char *programs_of(const json_t *item)
     return buffer_take(&out);
 }
 
-static size_t widen(size_t width, const char *text)
-{
-    size_t own = text_width(text);
-    return own > width && own <= COLUMN_MAX ? own : width;
-}
-
 static char *entry_of(const json_t *rules, size_t index)
 {
     struct buffer out = {0};
@@ -53,7 +47,7 @@ static void add_entries(struct buffer *out, const json_t *rules)
     size_t width = 0;
     for (size_t i = 0; i < json_array_size(rules); i++) {
         AUTO_FREE char *entry = entry_of(rules, i);
-        width = widen(width, entry);
+        width = text_widen(width, entry, COLUMN_MAX);
     }
     for (size_t i = 0; i < json_array_size(rules); i++) {
         AUTO_FREE char *entry = entry_of(rules, i);
@@ -79,14 +73,13 @@ static void add_section(struct buffer *out, const json_t *proposal, const struct
 {
     AUTO_BUFFER struct buffer lists = {0};
     for (size_t i = 0; i < COUNT_OF(section->lists) && section->lists[i]; i++) {
-        json_t *rules = rules_with_key(proposal, section->name, section->lists[i]);
+        json_auto_t *rules = rules_with_key(proposal, section->name, section->lists[i]);
         if (json_array_size(rules)) {
             buffer_format(&lists, "%s    \"%s\": [\n", lists.length ? ",\n" : "",
                           section->lists[i]);
             add_entries(&lists, rules);
             buffer_add(&lists, "    ]");
         }
-        json_decref(rules);
     }
     if (lists.length)
         buffer_format(out, ",\n  \"%s\": {\n%s\n  }", section->name, lists.bytes);
@@ -115,8 +108,9 @@ void learn_add_withheld(struct buffer *out, const json_t *proposal, size_t limit
     size_t programs_width = 0;
     for (size_t i = 0; i < count && i < limit; i++) {
         AUTO_FREE char *programs = programs_of(json_array_get(attempts, i));
-        target_width = widen(target_width, text_of(json_array_get(attempts, i), "target"));
-        programs_width = widen(programs_width, programs);
+        target_width =
+            text_widen(target_width, text_of(json_array_get(attempts, i), "target"), COLUMN_MAX);
+        programs_width = text_widen(programs_width, programs, COLUMN_MAX);
     }
     for (size_t i = 0; i < count && i < limit; i++) {
         const json_t *attempt = json_array_get(attempts, i);

@@ -66,7 +66,7 @@ static bool is_stranger(struct lesson *lesson, const char *directory, const char
 static bool catches_more(struct lesson *lesson, const char *directory, const char *pattern,
                          bool transient)
 {
-    __attribute__((cleanup(strings_clear))) struct strings named = {0};
+    AUTO_STRINGS struct strings named = {0};
     policy_names_in(lesson->run->policy, directory, &named);
     for (size_t i = 0; i < named.count; i++)
         if (glob_matches((struct component){pattern, strlen(pattern)},
@@ -107,9 +107,8 @@ static char *spell_as_removable(const char *spelled)
 static const char *remark_on(const struct lesson *lesson, const struct place_need *place)
 {
     AUTO_FREE char *directory = path_parent(place->path);
-    for (size_t i = 0; i < lesson->search_path.count; i++)
-        if (strcmp(lesson->search_path.items[i], directory) == 0)
-            return "CAUTION: it is in PATH, so you may run it outside the sandbox";
+    if (strings_has(&lesson->search_path, directory))
+        return "CAUTION: it is in PATH, so you may run it outside the sandbox";
     struct stat status;
     if (place->written && !place->created && !place->removed && lstat(place->path, &status) == 0 &&
         S_ISDIR(status.st_mode))

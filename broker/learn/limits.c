@@ -47,7 +47,7 @@ struct verdict limits_decide(const struct policy *policy, struct question questi
     return policy_decide(policy, &(struct facts){always_foreign, NULL}, &question);
 }
 
-static bool is_utf8(const char *text)
+bool limits_is_utf8(const char *text)
 {
     for (; *text; text += unicode_read(text).size)
         if (!unicode_read(text).valid)
@@ -60,7 +60,8 @@ char *limits_objection_to_name(const char *path)
     AUTO_FREE char *real = reach_of_path(path);
     if (!real || strcmp(real, path) != 0)
         return memory_copy("it is now a symlink, or lies behind one, and a rule would follow that");
-    return is_utf8(path) ? NULL : memory_copy("a policy file cannot hold a name that is not UTF-8");
+    return limits_is_utf8(path) ? NULL
+                                : memory_copy("a policy file cannot hold a name that is not UTF-8");
 }
 
 bool limits_is_common(const struct lesson *lesson, const char *path)

@@ -53,9 +53,7 @@ static char *objection_to_rule(enum rule_kind kind, const char *value)
     bool loads =
         policy_add(trial, &(struct rule){kind, "the rule", value, .directory = "/"}, &failure);
     policy_free(trial);
-    json_t *text = json_string(value);
-    json_decref(text);
-    if (!text || (kind != RULE_ALLOW_SOCKET && strchr(value, '*')))
+    if (!limits_is_utf8(value) || (kind != RULE_ALLOW_SOCKET && strchr(value, '*')))
         return memory_copy("a policy file cannot name it");
     return loads ? NULL : memory_copy(failure.message);
 }

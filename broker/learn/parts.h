@@ -90,6 +90,8 @@ void limits_begin(struct lesson *lesson);
 void limits_end(struct lesson *lesson);
 /* The verdict for a later run, which has made nothing itself. */
 struct verdict limits_decide(const struct policy *policy, struct question question);
+/* A policy file can hold nothing else. */
+bool limits_is_utf8(const char *text);
 /* Against a rule that names this path: it would lead elsewhere, or cannot be written down. */
 char *limits_objection_to_name(const char *path);
 /* Against making this path writable, with all beneath it. `created` by the run. */

@@ -117,8 +117,7 @@ void proposal_write(struct lesson *lesson, bool overflowed)
     if (overflowed)
         json_array_append_new(
             incomplete, json_string("the run asked for more things than learn keeps track of"));
-    json_t *proposal = json_pack("{so so so}", "rules", list_rules(lesson), "withheld",
-                                 list_attempts(lesson), "incomplete", incomplete);
+    json_auto_t *proposal = json_pack("{so so so}", "rules", list_rules(lesson), "withheld",
+                                      list_attempts(lesson), "incomplete", incomplete);
     (void)json_dumpf(proposal, lesson->out, 0);
-    json_decref(proposal);
 }

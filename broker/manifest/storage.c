@@ -35,12 +35,10 @@ static bool check_replaceable(const char *path, const struct manifest_request *r
 /* A variable's value may be a secret. */
 static mode_t choose_mode(const struct run_options *options)
 {
-    mode_t mask = umask(0);
-    umask(mask);
     for (size_t i = 0; i < options->rule_count; i++)
         if (options->rules[i].kind == RULE_ENV && strchr(options->rules[i].value, '='))
             return 0600;
-    return 0644 & ~mask;
+    return file_masked_mode(0644);
 }
 
 bool manifest_write(const char *path, const struct manifest_request *request,

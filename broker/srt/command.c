@@ -3,25 +3,17 @@
 #include "broker/srt/srt.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 #include "broker/record/buffer.h"
+#include "broker/run/program.h"
 #include "common/scope.h"
 
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 
 static bool is_on_path(const char *name)
 {
-    const char *path = getenv("PATH");
-    for (const char *cursor = path ? path : "/usr/bin:/bin"; *cursor; cursor += *cursor == ':') {
-        int length = (int)strcspn(cursor, ":");
-        AUTO_FREE char *file = memory_format("%.*s%s%s", length, cursor, length ? "/" : "", name);
-        struct stat status;
-        if (stat(file, &status) == 0 && S_ISREG(status.st_mode) && access(file, X_OK) == 0)
-            return true;
-        cursor += length;
-    }
-    return false;
+    char path[PATH_MAX];
+    return program_find(getenv("PATH"), name, path);
 }
 
 static bool is_program(const char *word)

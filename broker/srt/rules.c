@@ -98,10 +98,7 @@ static bool load_file(struct run_options *options, const char *path, unsigned *d
         return false;
     hide_what_was_protected(options);
     srt_widen_denied_stars(options);
-    bool grants = false;
-    for (size_t i = 0; i < options->rule_count; i++)
-        grants |= options->rules[i].kind == RULE_ALLOW_WRITE;
-    if (!grants)
+    if (!options_find(options, RULE_ALLOW_WRITE))
         *depth = 0;
     return true;
 }

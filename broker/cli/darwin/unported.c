@@ -1,6 +1,5 @@
 /* The subcommands that exist only on Linux. */
 #include "broker/cli/cli.h"
-#include "broker/cli/pending.h"
 
 static int refuse(int argc, char **argv)
 {
@@ -22,8 +21,3 @@ UNPORTED(serve);
 UNPORTED(pending);
 UNPORTED(approve);
 UNPORTED(reject);
-
-void pending_say(const char *line)
-{
-    cli_refuse("%s", line);
-}

@@ -1,3 +1,4 @@
+/* --foreground: a run that mirrors a session. */
 #include "broker/cli/assemble.h"
 
 #include "broker/foreground/foreground.h"
