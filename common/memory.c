@@ -65,6 +65,14 @@ void strings_add(struct strings *list, char *owned)
     list->items[list->count] = NULL;
 }
 
+bool strings_has(const struct strings *list, const char *text)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (strcmp(list->items[i], text) == 0)
+            return true;
+    return false;
+}
+
 void strings_clear(struct strings *list)
 {
     for (size_t i = 0; i < list->count; i++)

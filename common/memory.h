@@ -3,6 +3,7 @@
 #ifndef POSTERN_MEMORY_H
 #define POSTERN_MEMORY_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
@@ -28,6 +29,7 @@ struct strings {
 #define AUTO_STRINGS __attribute__((cleanup(strings_clear)))
 
 void strings_add(struct strings *list, char *owned);
+bool strings_has(const struct strings *list, const char *text);
 void strings_clear(struct strings *list);
 
 #endif

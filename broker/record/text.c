@@ -108,6 +108,12 @@ size_t text_width(const char *text)
     return width;
 }
 
+size_t text_widen(size_t width, const char *text, size_t most)
+{
+    size_t own = text_width(text);
+    return own > width && own <= most ? own : width;
+}
+
 int text_padding(const char *text, size_t width)
 {
     size_t used = text_width(text);

@@ -18,6 +18,9 @@ char *text_scrubbed(const char *text, const char *home);
 const char *text_after_home(const char *path, const char *home);
 /* The columns that printable text takes. */
 size_t text_width(const char *text);
+/* The width of a column that has to hold `text` too. A text wider than `most` is left to stick out.
+ */
+size_t text_widen(size_t width, const char *text, size_t most);
 /* The spaces that fill a column of `width` after `text`. */
 int text_padding(const char *text, size_t width);
 

@@ -24,6 +24,12 @@ char *state_home(void)
     return home ? memory_copy(home) : state_account_home();
 }
 
+char *state_real_home(void)
+{
+    AUTO_FREE char *home = state_home();
+    return home ? realpath(home, NULL) : NULL;
+}
+
 char *state_directory(struct failure *failure)
 {
     const char *base = state_variable("XDG_STATE_HOME");

@@ -14,6 +14,8 @@ const char *state_variable(const char *name);
 char *state_account_home(void);
 /* $HOME, else the account's home. Allocated; NULL if there is neither. */
 char *state_home(void);
+/* Where that leads. Allocated; NULL if it leads nowhere. */
+char *state_real_home(void);
 /* $XDG_STATE_HOME/postern, which need not exist. Allocated. */
 char *state_directory(struct failure *failure);
 /* Makes `path` and what is missing above it, private to the user. `made`, unless NULL, gets the new

@@ -56,6 +56,13 @@ bool file_write(const char *path, const struct buffer *content, mode_t mode, boo
     return written;
 }
 
+mode_t file_masked_mode(mode_t mode)
+{
+    mode_t mask = umask(0);
+    umask(mask);
+    return mode & ~mask;
+}
+
 char *file_locate(const char *path)
 {
     AUTO_FREE char *parent = strchr(path, '/') ? path_parent(path) : memory_copy(".");

@@ -97,6 +97,14 @@ class Running(Planned):
         self.assertIn("libc.so", libraries)
         self.assertNotIn("libcrypto", libraries)
 
+    def test_unsigned_manifest_needs_no_libcrypto(self):
+        env = {**self.env, "LD_DEBUG": "files"}
+        planned = self.postern("plan", "-o", self.manifest, "-p", self.policy(), env=env)
+        loaded = self.succeeds(planned).stderr
+        if "libc.so" not in loaded:
+            self.skipTest("this loader does not say what it loads")
+        self.assertNotIn("libcrypto", loaded)
+
 
 class Drift(Planned):
     def test_source_file(self):

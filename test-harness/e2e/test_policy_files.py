@@ -283,6 +283,10 @@ class Trust(PolicyCase):
             self.assertRegex(shown, wanted)
         self.assertIn('"d499"', self.postern("trust", "--show").stdout)
 
+    def test_a_way_past_the_users_proxy_is_shown(self):
+        self.policy({"network": {"parentProxy": {"noProxy": "*"}}})
+        self.assertRegex(self.asks_for_trust("is not trusted"), r'connect DIRECT +"\*"')
+
     def test_a_run_has_no_say(self):
         self.policy({}, "inner/postern.json")
         for command in ("trust inner", "trust --revoke inner", "init", "run true"):

@@ -69,6 +69,9 @@ class BadInput(Case):
         self.is_refused("--allow-write", "run", "--allow-write")
         self.is_refused("--no-such", "log", "--no-such")
         self.is_refused("--no-such", "doctor", "--no-such")
+        for name in ("doctor", "init", "pending", "requests"):
+            self.is_refused("unexpected argument 'a'", name, "a", "b")
+        self.is_refused("trust takes one file", "trust", "--", "-a", "b")
         self.run_is_refused("--no-such", "--no-such")
         self.run_is_refused("-Z", "-Z")
         self.run_is_refused("--strict", "--strict=yes")

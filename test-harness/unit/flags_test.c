@@ -11,8 +11,6 @@
 
 #include "common/scope.h"
 
-#define AUTO_FLAGS __attribute__((cleanup(flags_clear)))
-
 static struct failure failure;
 
 /* Splits `line` at each space. What `flags` borrows lasts until the next call. */

@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
+#include "broker/run/program.h"
 #include "common/scope.h"
 
 static void restore_process(const struct plan *plan)
@@ -17,26 +18,6 @@ static void restore_process(const struct plan *plan)
     sigprocmask(SIG_SETMASK, &plan->signal_mask, NULL);
 }
 
-static bool is_executable(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
-}
-
-/* execvp tries each directory with an exec, and each of those would be a trap. */
-static bool find_program(const char *name, char path[PATH_MAX])
-{
-    for (const char *search = strchr(name, '/') ? NULL : getenv("PATH"); search;) {
-        int length = (int)strcspn(search, ":");
-        if (snprintf(path, PATH_MAX, "%.*s/%s", length ? length : 1, length ? search : ".", name) <
-                PATH_MAX &&
-            is_executable(path))
-            return true;
-        search = search[length] ? search + length + 1 : NULL;
-    }
-    return false;
-}
-
 _Noreturn void start_exec_when_released(const struct plan *plan, int socket)
 {
     char released;
@@ -46,7 +27,10 @@ _Noreturn void start_exec_when_released(const struct plan *plan, int socket)
     environ = plan->environment.items;
     char path[PATH_MAX];
     char *const *command = plan->options->command;
-    execvp(find_program(command[0], path) ? path : command[0], command);
+    /* execvp tries each directory with an exec, and each of those would be a trap. With no PATH, it
+     * is left to the C library's own default. */
+    const char *search = getenv("PATH");
+    execvp(search && program_find(search, command[0], path) ? path : command[0], command);
     int error = errno;
     int status = error == ENOENT || error == ENOTDIR ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
     _exit(write(socket, &error, sizeof error) < 0 ? STATUS_REFUSED : status);
