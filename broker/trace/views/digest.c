@@ -111,12 +111,16 @@ static void add_table(struct digest *digest, const char *heading, const struct t
     const struct target_total *rows[ROWS_MAX];
     size_t count = 0;
     size_t width = 0;
-    size_t next = 0;
-    for (; next < table->count && count < ROWS_MAX; next++) {
-        struct buffer name = {0};
-        if (needs_no_row(table, table->records[next]))
+    size_t left_out = 0;
+    for (size_t i = 0; i < table->count; i++) {
+        if (needs_no_row(table, table->records[i]))
             continue;
-        rows[count] = table->records[next];
+        if (count == ROWS_MAX) {
+            left_out++;
+            continue;
+        }
+        struct buffer name = {0};
+        rows[count] = table->records[i];
         words_path(&name, rows[count++]->name, digest->run);
         if (text_width(name.bytes) > width && text_width(name.bytes) <= NAME_WIDTH)
             width = text_width(name.bytes);
@@ -126,8 +130,8 @@ static void add_table(struct digest *digest, const char *heading, const struct t
         digest_add_heading(digest, heading);
     for (size_t i = 0; i < count; i++)
         add_row(digest, rows[i], names.items[i], width, describe);
-    if (next < table->count)
-        buffer_format(&digest->text, "  and %zu more\n", table->count - next);
+    if (left_out)
+        buffer_format(&digest->text, "  and %zu more\n", left_out);
 }
 
 static void add_shortfalls(struct digest *digest)
