@@ -61,7 +61,7 @@ static void *begin(FILE *out, const struct trace_run *run, const void *settings)
     line_add_text(&lines->line, "event", "start");
     line_add_number(&lines->line, "version", LINE_FORMAT_VERSION);
     line_add_texts(&lines->line, "command", run->command);
-    line_add_text(&lines->line, "workspace", run->workspace);
+    line_add_text(&lines->line, "workspace", run->shown_workspace);
     line_add_boolean(&lines->line, "observing", run->observing);
     close_line(lines);
     return lines;

@@ -170,6 +170,8 @@ struct scrubber {
 };
 
 void scrubber_init(struct scrubber *scrubber, const struct policy *policy, const struct mask *keys);
+/* Allocated. */
+char *scrub_path(const struct scrubber *scrubber, const char *path);
 void scrub_arguments(struct scrubber *scrubber, char *const *arguments, struct strings *scrubbed);
 /* What it puts in the event lasts until the next call. */
 void scrub_event(struct scrubber *scrubber, struct trace_event *event);

@@ -103,6 +103,11 @@ static char *mask_all(const struct scrubber *scrubber, const char *text, bool cu
     return apply(scrubber->masks[1], keyless);
 }
 
+char *scrub_path(const struct scrubber *scrubber, const char *path)
+{
+    return mask_all(scrubber, path, false);
+}
+
 /* Allocated. */
 static char *scrub_word(const struct scrubber *scrubber, const char *word, bool cut)
 {
@@ -132,7 +137,7 @@ static const char *scrub_name(struct scrubber *scrubber, const char *text)
 {
     bool has =
         text && (mask_finds(scrubber->masks[0], text) || mask_finds(scrubber->masks[1], text));
-    return has ? keep(scrubber, mask_all(scrubber, text, false)) : text;
+    return has ? keep(scrubber, scrub_path(scrubber, text)) : text;
 }
 
 static struct report_value scrub_value(struct scrubber *scrubber, struct report_value value)

@@ -84,6 +84,7 @@ struct trace_run {
     const char *cache;
     const char *preload;
     const struct policy *policy; /* the one that gives the verdicts */
+    const char *shown_workspace; /* with secrets taken out, as they are of `command` */
     bool observing;
     struct timespec began; /* by the wall clock */
 };

@@ -29,6 +29,7 @@ static void prepare_views(struct tracer *tracer)
     scrubber_init(&tracer->scrubber, setup->run.policy, setup->judge->mask);
     scrub_arguments(&tracer->scrubber, setup->run.command, &tracer->command);
     setup->run.command = tracer->command.items;
+    setup->run.shown_workspace = scrub_path(&tracer->scrubber, setup->run.workspace);
     setup->run.observing = options->observe;
     tracer->outlets = memory_new((options->output_count + 1) * sizeof *tracer->outlets);
     for (size_t i = 0; i < options->output_count; i++)

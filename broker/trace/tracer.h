@@ -16,7 +16,7 @@ struct tracer;
 
 struct tracer_setup {
     const struct trace_options *options;
-    struct trace_run run; /* the tracer fills in `observing` and `began` */
+    struct trace_run run; /* the tracer fills in `shown_workspace` and what follows */
     bool logs_reads;      /* the user asked that the broker see and log each */
     struct judge *judge;
     struct event_base *base;

@@ -99,7 +99,7 @@ static void add_facts(struct page *page, const struct trace_ending *ending)
                    gmtime_r(&page->run->began.tv_sec, &utc));
 
     add_text(page, "{\"command\":", command.bytes);
-    add_path(page, ",\"workspace\":", page->run->workspace);
+    add_path(page, ",\"workspace\":", page->run->shown_workspace);
     add_text(page, ",\"started\":", started);
     add_time(page, ",\"duration\":", ending->time);
     add_ending(page, ",\"ending\":", ending->status, ending->signal, ending->timed_out);
