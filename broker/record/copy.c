@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "common/inode.h"
 #include "common/memory.h"
 #include "common/scope.h"
 
@@ -112,10 +113,24 @@ bool copy_open(struct copy *copy, const char *path, struct failure *failure)
     return true;
 }
 
+/* The same file, to read and to lock, or -1. The name is tried first, since on macOS /dev/fd gives
+ * only a duplicate, which could not be read. */
+static int open_anew(const struct copy *copy)
+{
+    const int flags = O_RDWR | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+    struct stat opened;
+    struct stat named;
+    AUTO_FD int fd = copy->size_before >= 0 ? open(copy->path, flags | O_NOFOLLOW) : -1;
+    if (fd >= 0 && fstat(fd, &named) == 0 && fstat(copy->sink.fd, &opened) == 0 &&
+        inode_same(&named, &opened))
+        return scope_take_fd(&fd);
+    AUTO_FREE char *again = memory_format("/dev/fd/%d", copy->sink.fd);
+    return open(again, flags);
+}
+
 void copy_chain(struct copy *copy, const char *state)
 {
-    AUTO_FREE char *again = memory_format("/dev/fd/%d", copy->sink.fd);
-    sink_chain(&copy->sink, copy->sink.stream ? -1 : open(again, O_RDWR | O_APPEND | O_CLOEXEC));
+    sink_chain(&copy->sink, copy->sink.stream ? -1 : open_anew(copy));
     if (copy->sink.shared)
         copy->sink.tail.turn = open(state, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
@@ -136,7 +151,7 @@ static bool take_back(const struct copy *copy)
         as_before = ftruncate(copy->sink.fd, copy->size_before) == 0;
 
     if (as_before && copy->created && !copy->size_before && lstat(copy->path, &named) == 0 &&
-        named.st_dev == opened.st_dev && named.st_ino == opened.st_ino)
+        inode_same(&named, &opened))
         (void)unlink(copy->path);
     return as_before;
 }
