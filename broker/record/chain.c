@@ -3,6 +3,8 @@
 #include <nettle/sha2.h>
 #include <string.h>
 
+#include "broker/record/hex.h"
+
 static const char PREVIOUS[] = ",\"prev\":\"";
 static const char SUM[] = ",\"sum\":\"";
 
@@ -25,14 +27,10 @@ bool chain_same(const struct chain_hash *left, const struct chain_hash *right)
 
 static struct chain_hash digest(struct sha256_ctx context)
 {
-    static const char digits[] = "0123456789abcdef";
     uint8_t bytes[SHA256_DIGEST_SIZE];
     struct chain_hash hash = {""};
     sha256_digest(&context, sizeof bytes, bytes);
-    for (size_t i = 0; i < sizeof bytes; i++) {
-        hash.hex[2 * i] = digits[bytes[i] >> 4];
-        hash.hex[2 * i + 1] = digits[bytes[i] & 0xf];
-    }
+    hex_write(hash.hex, bytes, sizeof bytes);
     return hash;
 }
 

@@ -21,8 +21,7 @@ static bool refuse(const struct copy *copy, const char *cause, struct failure *f
     return failure_set(failure, "--log %s: %s", copy->path, cause);
 }
 
-/* The descriptor that a name like /dev/stderr stands for, or -1. */
-static int descriptor_named(const char *path)
+int copy_descriptor_named(const char *path)
 {
     static const char prefix[] = "/dev/fd/";
     if (strcmp(path, "/dev/stdout") == 0)
@@ -100,7 +99,7 @@ static bool open_by_name(struct copy *copy, struct failure *failure)
 bool copy_open(struct copy *copy, const char *path, struct failure *failure)
 {
     *copy = (struct copy){.sink = SINK_INIT, .path = path, .size_before = -1};
-    int shared = descriptor_named(path);
+    int shared = copy_descriptor_named(path);
     if (!(shared >= 0 ? share_descriptor(copy, shared, failure) : open_by_name(copy, failure)))
         return false;
 

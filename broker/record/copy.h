@@ -14,6 +14,9 @@ struct copy {
     off_t size_before; /* -1 unless it is a regular file that was opened by name */
 };
 
+/* The descriptor that a name like /dev/stderr stands for, or -1. */
+int copy_descriptor_named(const char *path);
+
 bool copy_open(struct copy *copy, const char *path, struct failure *failure);
 /* Seals its lines: in a file, as part of the chain that is there; in a stream, as one of their own.
  */

@@ -30,19 +30,14 @@ void filter_release(struct filter *filter)
     strings_clear(&filter->ops);
 }
 
-static struct filter_time format_time(int64_t microseconds)
+static struct line_time format_time(int64_t microseconds)
 {
-    struct filter_time time;
-    struct tm utc = {0};
     microseconds = microseconds < 0 ? 0 : microseconds;
-    time_t seconds = microseconds / MICROSECONDS;
-    size_t used = strftime(time.text, sizeof time.text, "%FT%T", gmtime_r(&seconds, &utc));
-    (void)snprintf(time.text + used, sizeof time.text - used, ".%06dZ",
-                   (int)(microseconds % MICROSECONDS));
-    return time;
+    return line_time_of(
+        (struct timespec){microseconds / MICROSECONDS, microseconds % MICROSECONDS * 1000});
 }
 
-struct filter_time filter_time_ago(uint64_t milliseconds)
+struct line_time filter_time_ago(uint64_t milliseconds)
 {
     struct timespec now = line_now();
     return format_time(now.tv_sec * MICROSECONDS + now.tv_nsec / 1000 -
@@ -79,7 +74,7 @@ static const char *read_zone(const char *text, long *seconds)
     return rest;
 }
 
-bool filter_time_parse(const char *text, struct filter_time *time)
+bool filter_time_parse(const char *text, struct line_time *time)
 {
     struct tm fields = {0};
     long zone = 0;

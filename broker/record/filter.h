@@ -4,23 +4,18 @@
 
 #include "broker/record/reader.h"
 
-/* A time as lines have it, so that it compares as text. */
-struct filter_time {
-    char text[40];
-};
-
 /* Starts zeroed, which passes everything. A line must match one entry of each list that has any. */
 struct filter {
     const char *run; /* the start of an id */
     struct strings roles, verdicts, ops;
-    struct filter_time since, until; /* the latter is not included */
+    struct line_time since, until; /* the latter is not included */
 };
 
 bool filter_passes(const struct filter *filter, const struct entry *entry);
 void filter_release(struct filter *filter);
 
-struct filter_time filter_time_ago(uint64_t milliseconds);
+struct line_time filter_time_ago(uint64_t milliseconds);
 /* RFC 3339, from which the zone, the seconds or the whole time of day may be left out. */
-bool filter_time_parse(const char *text, struct filter_time *time);
+bool filter_time_parse(const char *text, struct line_time *time);
 
 #endif

@@ -4,11 +4,12 @@
 #include <string.h>
 #include <time.h>
 
+#include "broker/record/hex.h"
 #include "broker/record/unicode.h"
 #include "broker/record/wording.h"
 #include "common/scope.h"
 
-static void add_escape(struct buffer *line, uint32_t code)
+void line_add_escape(struct buffer *line, uint32_t code)
 {
     if (code <= 0xffff) {
         buffer_format(line, "\\u%04x", code);
@@ -25,7 +26,7 @@ static void add_character(struct buffer *line, const char *text, struct characte
     else if (unicode_is_printable(character))
         buffer_add_bytes(line, text, character.size);
     else
-        add_escape(line, character.valid ? character.code : 0xfffd);
+        line_add_escape(line, character.valid ? character.code : 0xfffd);
 }
 
 static size_t plain_length(const char *text)
@@ -58,13 +59,8 @@ bool line_add_string(struct buffer *line, const char *text)
 
 static bool add_hex(struct buffer *line, const char *text)
 {
-    static const char digits[] = "0123456789abcdef";
-    buffer_add(line, "\"");
-    for (const unsigned char *byte = (const unsigned char *)text; *byte; byte++) {
-        const char pair[] = {digits[*byte >> 4], digits[*byte & 0xf]};
-        buffer_add_bytes(line, pair, sizeof pair);
-    }
-    buffer_add(line, "\"");
+    AUTO_FREE char *digits = hex_encode(text, strlen(text));
+    buffer_format(line, "\"%s\"", digits);
     return true;
 }
 
@@ -107,11 +103,11 @@ void line_add_texts(struct buffer *line, const char *name, char *const *items)
     add_list(line, items, add_hex);
 }
 
-static void add_digits(struct buffer *line, uint64_t number, size_t at_least)
+static void add_digits(struct buffer *line, uint64_t number)
 {
     char digits[20];
     size_t count = 0;
-    for (; number || count < at_least; number /= 10)
+    for (; number || !count; number /= 10)
         digits[sizeof digits - ++count] = (char)('0' + number % 10);
     buffer_add_bytes(line, digits + sizeof digits - count, count);
 }
@@ -120,7 +116,7 @@ void line_add_number(struct buffer *line, const char *name, int64_t number)
 {
     add_key(line, name, "");
     buffer_add(line, number < 0 ? "-" : "");
-    add_digits(line, (uint64_t)imaxabs(number), 1);
+    add_digits(line, (uint64_t)imaxabs(number));
 }
 
 void line_add_boolean(struct buffer *line, const char *name, bool value)
@@ -136,17 +132,23 @@ struct timespec line_now(void)
     return now;
 }
 
+struct line_time line_time_of(struct timespec moment)
+{
+    struct line_time time;
+    struct tm utc = {0};
+    gmtime_r(&moment.tv_sec, &utc);
+    size_t used = strftime(time.text, sizeof time.text, "%Y-%m-%dT%H:%M:%S", &utc);
+    (void)snprintf(time.text + used, sizeof time.text - used, ".%06dZ",
+                   (int)(moment.tv_nsec / 1000));
+    return time;
+}
+
 static void begin(struct buffer *line, const struct line_source *source, struct timespec now)
 {
-    struct tm utc = {0};
-    char seconds[32];
-    gmtime_r(&now.tv_sec, &utc);
-
     line->length = 0;
     buffer_add(line, "{\"time\":\"");
-    buffer_add_bytes(line, seconds, strftime(seconds, sizeof seconds, "%Y-%m-%dT%H:%M:%S.", &utc));
-    add_digits(line, (uint64_t)now.tv_nsec / 1000, 6);
-    buffer_add(line, "Z\"");
+    buffer_add(line, line_time_of(now).text);
+    buffer_add(line, "\"");
     line_add_text(line, "run", source->run);
     if (source->role)
         line_add_text(line, "role", source->role);

@@ -25,6 +25,11 @@ struct line_counts {
     uint64_t lost;     /* lines that could not be written to this file */
 };
 
+/* RFC 3339, in UTC and to the microsecond, so that times compare as text. */
+struct line_time {
+    char text[40];
+};
+
 /* What every line of a run says about the run. */
 struct line_source {
     const char *run;
@@ -50,6 +55,7 @@ void line_end(struct buffer *line, const struct line_source *source,
               const struct record_ending *ending, const struct line_counts *counts,
               struct timespec now);
 struct timespec line_now(void);
+struct line_time line_time_of(struct timespec moment);
 
 /* For other lines of the same kind. Each adds a comma and a field; the last, only a value. */
 void line_add_text(struct buffer *line, const char *name, const char *text);
@@ -58,5 +64,7 @@ void line_add_number(struct buffer *line, const char *name, int64_t number);
 void line_add_boolean(struct buffer *line, const char *name, bool value);
 /* Returns whether the JSON string says all there is to say about `text`. */
 bool line_add_string(struct buffer *line, const char *text);
+/* One character of a JSON string, as \uXXXX or a pair of those. */
+void line_add_escape(struct buffer *line, uint32_t code);
 
 #endif

@@ -5,6 +5,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "broker/record/hex.h"
 #include "broker/record/store.h"
 #include "common/scope.h"
 
@@ -38,23 +39,9 @@ void reader_refresh(struct reader *reader)
         reader->live = store_is_live(fileno(reader->first));
 }
 
-/* NULL unless `hex` is whole bytes in hexadecimal. */
-static char *decode_hex(const char *hex)
-{
-    size_t length = strlen(hex);
-    if (length % 2 || strspn(hex, "0123456789abcdef") != length)
-        return NULL;
-    char *bytes = memory_new(length / 2 + 1);
-    for (size_t i = 0; i < length; i += 2) {
-        const char pair[] = {hex[i], hex[i + 1], '\0'};
-        bytes[i / 2] = (char)strtol(pair, NULL, 16);
-    }
-    return bytes;
-}
-
 static char *original_bytes(const json_t *text, const json_t *hex)
 {
-    char *bytes = json_is_string(hex) ? decode_hex(json_string_value(hex)) : NULL;
+    char *bytes = json_is_string(hex) ? hex_decode_text(json_string_value(hex)) : NULL;
     return bytes ? bytes : memory_copy(json_is_string(text) ? json_string_value(text) : "");
 }
 

@@ -24,6 +24,17 @@ static void add_escape(struct buffer *out, struct character character)
         buffer_format(out, "\\U%08x", character.code);
 }
 
+bool text_is_printable(const char *text)
+{
+    while (*text) {
+        struct character character = unicode_read(text);
+        if (!unicode_is_printable(character))
+            return false;
+        text += character.size;
+    }
+    return true;
+}
+
 char *text_printable(const char *text)
 {
     struct buffer out = {0};
@@ -93,8 +104,7 @@ char *text_shell_word(const char *text)
                                 "0123456789%+,-./:=@_";
     if (*text && *text != '=' && !text[strspn(text, plain)])
         return memory_copy(text);
-    AUTO_FREE char *shown = text_printable(text);
-    return strcmp(shown, text) == 0 ? single_quoted(text) : dollar_quoted(text);
+    return text_is_printable(text) ? single_quoted(text) : dollar_quoted(text);
 }
 
 size_t text_width(const char *text)

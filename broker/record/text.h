@@ -2,6 +2,7 @@
 #ifndef POSTERN_RECORD_TEXT_H
 #define POSTERN_RECORD_TEXT_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* For a terminal: control characters, invisible reordering and invalid UTF-8 become escapes. */
@@ -13,6 +14,8 @@ char *text_shell_word(const char *text);
 /* Fit to share: printable, at most 300 bytes, with `home` as ~ and no NAME=value's value. */
 char *text_scrubbed(const char *text, const char *home);
 
+/* Whether text_printable() would leave it as it is. */
+bool text_is_printable(const char *text);
 /* What follows `home` in `path`: "" or "/...". NULL if the path lies elsewhere, or if `home` is
  * NULL or the root. Points into `path`. */
 const char *text_after_home(const char *path, const char *home);

@@ -17,8 +17,8 @@ struct lines {
     FILE *out;
     const struct trace_run *run;
     struct buffer line;
-    time_t second; /* the one that `head` spells */
-    char head[48];
+    time_t second; /* the one that `stamp` spells */
+    struct line_time stamp;
     uint64_t events;
     uint64_t gaps;
 };
@@ -33,16 +33,15 @@ static void open_line(struct lines *lines, uint64_t time)
 {
     time += (uint64_t)lines->run->began.tv_nsec;
     time_t second = lines->run->began.tv_sec + (time_t)(time / BILLION);
-    if (!lines->head[0] || second != lines->second) {
-        struct tm utc = {0};
-        gmtime_r(&second, &utc);
-        (void)strftime(lines->head, sizeof lines->head, "{\"time\":\"%Y-%m-%dT%H:%M:%S.000000Z\"",
-                       &utc);
+    if (!lines->stamp.text[0] || second != lines->second) {
+        lines->stamp = line_time_of((struct timespec){.tv_sec = second});
         lines->second = second;
     }
+    put_digits(strchr(lines->stamp.text, 'Z'), time % BILLION / 1000, 6);
     lines->line.length = 0;
-    buffer_add(&lines->line, lines->head);
-    put_digits(lines->line.bytes + lines->line.length - 2, time % BILLION / 1000, 6);
+    buffer_add(&lines->line, "{\"time\":\"");
+    buffer_add(&lines->line, lines->stamp.text);
+    buffer_add(&lines->line, "\"");
     line_add_text(&lines->line, "run", lines->run->id);
 }
 

@@ -28,8 +28,7 @@ static size_t add_unplain(struct buffer *text, const char *string)
     while ((string[length] & 0xc0) == 0x80)
         length++;
     AUTO_FREE char *character = memory_copy_part(string, length);
-    AUTO_FREE char *shown = text_printable(character);
-    if (strcmp(character, shown) == 0)
+    if (text_is_printable(character))
         buffer_add(text, character);
     else
         for (size_t i = 0; i < length; i++)

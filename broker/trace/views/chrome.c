@@ -6,7 +6,6 @@
  */
 #include "broker/trace/views/views.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "broker/record/wording.h"
@@ -44,10 +43,10 @@ static void add_made_field(struct chrome *chrome, const char *key)
 
 static void add_microseconds(struct chrome *chrome, const char *key, uint64_t nanoseconds)
 {
-    char field[64];
-    (void)snprintf(field, sizeof field, ",\"%s\":%" PRIu64 ".%03u", key, nanoseconds / 1000,
-                   (unsigned)(nanoseconds % 1000));
-    buffer_add(&chrome->line, field);
+    buffer_add(&chrome->line, ",\"");
+    buffer_add(&chrome->line, key);
+    buffer_add(&chrome->line, "\":");
+    words_microseconds(&chrome->line, nanoseconds);
 }
 
 static void open_event(struct chrome *chrome, char phase, pid_t pid, long track, uint64_t time)

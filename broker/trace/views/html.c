@@ -61,8 +61,8 @@ static void add_number(struct page *page, const char *before, uint64_t number)
 /* The page counts in microseconds. */
 static void add_time(struct page *page, const char *before, uint64_t nanoseconds)
 {
-    buffer_format(&page->line, "%s%" PRIu64 ".%03u", before, nanoseconds / 1000,
-                  (unsigned)(nanoseconds % 1000));
+    buffer_add(&page->line, before);
+    words_microseconds(&page->line, nanoseconds);
 }
 
 static void add_ending(struct page *page, const char *before, int status, int signal,

@@ -5,17 +5,10 @@
 
 #include "broker/record/text.h"
 #include "common/memory.h"
-#include "common/scope.h"
-
-static bool is_printable(const char *name)
-{
-    AUTO_FREE char *shown = text_printable(name);
-    return strcmp(shown, name) == 0;
-}
 
 bool make_name_is_possible(const char *name)
 {
-    if (!name[0] || !is_printable(name) || strchr(name, '\\'))
+    if (!name[0] || !text_is_printable(name) || strchr(name, '\\'))
         return false;
     char last = name[strlen(name) - 1];
     bool archive_member = last == ')';

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "broker/record/line.h"
 #include "broker/record/text.h"
 #include "broker/record/unicode.h"
 #include "broker/record/wording.h"
@@ -100,6 +101,14 @@ void words_duration(struct buffer *out, uint64_t nanoseconds)
         buffer_format(out, "%.2f s", value / 1e9);
 }
 
+void words_microseconds(struct buffer *out, uint64_t nanoseconds)
+{
+    char number[32];
+    (void)snprintf(number, sizeof number, "%" PRIu64 ".%03u", nanoseconds / 1000,
+                   (unsigned)(nanoseconds % 1000));
+    buffer_add(out, number);
+}
+
 void words_error(struct buffer *out, int error)
 {
     const char *name = strerrorname_np(error);
@@ -178,10 +187,8 @@ static void add_json_character(struct buffer *out, const char *text, struct char
         buffer_add(out, code == '"' ? "\\\"" : "\\\\");
     else if (code != '<' && unicode_is_printable(character))
         buffer_add_bytes(out, text, character.size);
-    else if (code <= 0xffff)
-        buffer_format(out, "\\u%04x", code);
     else
-        buffer_format(out, "\\u%04x\\u%04x", 0xd7c0 + (code >> 10), 0xdc00 + (code & 0x3ff));
+        line_add_escape(out, code);
 }
 
 void words_json(struct buffer *out, const char *text)

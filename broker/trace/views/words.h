@@ -31,6 +31,8 @@ void words_path(struct buffer *out, const char *target, const struct trace_run *
 void words_command(struct buffer *out, char *const *arguments, size_t limit);
 /* "850 ns", "12.5 ms", "3.21 s" */
 void words_duration(struct buffer *out, uint64_t nanoseconds);
+/* "12500.250" */
+void words_microseconds(struct buffer *out, uint64_t nanoseconds);
 /* "ENOENT" */
 void words_error(struct buffer *out, int error);
 /* "exited 2", "was killed by SIGTERM", or for a status of -1, "ended". */
