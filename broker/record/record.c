@@ -183,7 +183,7 @@ char *record_finish(struct record *record, const struct record_ending *ending)
 {
     AUTO_LOCK pthread_mutex_t *lock = scope_lock(&record->lock);
     struct timespec now = line_now();
-    /* The launcher gets here only if the broker, its fork, died. */
+    /* The opener's fork, if it had one, may have written lines and then died. */
     if (getpid() == record->opener)
         rotation_take_over(&record->rotation, &record->stored);
     write_end(record, &record->stored, ending, record->counts.omitted, now);

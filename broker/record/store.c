@@ -139,7 +139,7 @@ static char *match_prefix(const struct strings *ids, const char *prefix, struct 
 
 char *store_find(const char *state, const char *prefix, struct failure *failure)
 {
-    AUTO_IDS struct strings ids = {0};
+    AUTO_STRINGS struct strings ids = {0};
     if (!store_list(state, &ids, failure))
         return NULL;
     if (ids.count)
@@ -190,7 +190,7 @@ static void remove_if_ended(const char *path, const struct stat *status)
 
 void store_prune(const char *state, struct store_limits limits)
 {
-    AUTO_IDS struct strings ids = {0};
+    AUTO_STRINGS struct strings ids = {0};
     struct failure ignored;
     if (!store_list(state, &ids, &ignored))
         return;

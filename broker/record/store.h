@@ -12,8 +12,6 @@
 #include "broker/record/record.h"
 #include "common/memory.h"
 
-#define AUTO_IDS __attribute__((cleanup(strings_clear)))
-
 enum {
     STORE_BIG_BYTES = 1 << 20, /* a smaller log has only one part */
     STORE_PART_BYTES = 8 << 20,

@@ -147,7 +147,7 @@ static bool is_live(const struct walk *walk, const char *run)
 static void find_continuation(const struct walk *walk, struct strings *missing)
 {
     AUTO_FREE char *path = walk->reader->id ? NULL : realpath(walk->reader->path, NULL);
-    AUTO_IDS struct strings ids = {0};
+    AUTO_STRINGS struct strings ids = {0};
     struct failure ignored;
     if (!path || !walk->state || !store_list(walk->state, &ids, &ignored))
         return;
@@ -180,7 +180,7 @@ static void find_missing_ends(const struct walk *walk, struct strings *missing)
 /* A run may start or end while the stored logs are consulted, and has then added lines. */
 static void check_end(struct walk *walk)
 {
-    struct strings missing = {0};
+    AUTO_STRINGS struct strings missing = {0};
     do {
         strings_clear(&missing);
         find_missing_ends(walk, &missing);
@@ -188,7 +188,6 @@ static void check_end(struct walk *walk)
     size_t end = walk->reader->entry.number;
     for (size_t i = 0; !walk->result->broken && i < missing.count; i++)
         note(walk->result, end, "cut", memory_copy(missing.items[i]));
-    strings_clear(&missing);
     if (!end && !walk->reader->live)
         note(walk->result, 0, "cut", memory_copy("the log is empty"));
     if (walk->anchor && !walk->result->broken)
@@ -207,7 +206,7 @@ void verify_log(struct reader *reader, const char *state, const char *anchor,
     strings_clear(&walk.open);
 }
 
-void verification_release(struct verification *result)
+void verify_release(struct verification *result)
 {
     for (size_t i = 0; i < result->count; i++)
         free(result->problems[i].message);

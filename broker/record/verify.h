@@ -5,7 +5,7 @@
 #include "broker/record/chain.h"
 #include "broker/record/reader.h"
 
-#define AUTO_VERIFICATION __attribute__((cleanup(verification_release)))
+#define AUTO_VERIFICATION __attribute__((cleanup(verify_release)))
 
 enum {
     VERIFY_PROBLEMS_MAX = 20
@@ -33,6 +33,6 @@ struct verification {
  * added to a --log file. `anchor`, which may be NULL, is a hash that some line must have. */
 void verify_log(struct reader *reader, const char *state, const char *anchor,
                 struct verification *result);
-void verification_release(struct verification *result);
+void verify_release(struct verification *result);
 
 #endif

@@ -42,7 +42,7 @@ static void show_item(struct tracer *tracer, struct item *item)
     struct process *process = processes_find(&tracer->started, event->pid);
     if (event->kind == TRACE_START) {
         process = processes_add(&tracer->started, &(struct identity){.pid = event->pid});
-        process_name_after(process, event->program);
+        processes_name_after(process, event->program);
         process->parent = event->parent;
         process->began = event->time;
     }
@@ -54,7 +54,7 @@ static void show_item(struct tracer *tracer, struct item *item)
         processes_remove(&tracer->started, event->pid);
         lanes_forget(&tracer->lanes, event->pid);
     } else if (process && item->becomes) {
-        process_name_after(process, item->becomes);
+        processes_name_after(process, item->becomes);
     }
     if (event->op == OP_WRITE)
         paths_forget(&tracer->directories);

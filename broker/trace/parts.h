@@ -9,7 +9,7 @@
 #include "broker/trace/tracer.h"
 #include "common/ring.h"
 
-/* ---- backlog.c: the events that the broker saw for itself ---- */
+/* ---- item.c ---- */
 
 /* An event that owns its strings. Until it is delivered, its time is by clock_ns(). */
 struct item {
@@ -22,6 +22,13 @@ struct item {
     struct item *sibling; /* the next of the same request */
     const char *becomes;  /* for an exec that will succeed: the path that names the process */
 };
+
+struct item *item_new(enum trace_kind kind, const struct identity *who);
+/* Returns a copy that lives as long as the item, or NULL for NULL. */
+const char *item_keep(struct item *item, const char *text);
+void item_free(struct item *item);
+
+/* ---- backlog.c: the events that the broker saw for itself ---- */
 
 TAILQ_HEAD(items, item);
 
@@ -37,11 +44,6 @@ struct backlog {
     struct ring *ring; /* for its bell */
 };
 
-struct item *item_new(enum trace_kind kind, const struct identity *who);
-/* Returns a copy that lives as long as the item, or NULL for NULL. */
-const char *item_keep(struct item *item, const char *text);
-void item_free(struct item *item);
-
 void backlog_init(struct backlog *backlog, struct ring *ring);
 void backlog_await_room(struct backlog *backlog);
 /* Takes the item, and never waits. */
@@ -56,7 +58,7 @@ void backlog_close(struct backlog *backlog);
 /* Moves what is ready to `taken`, and returns a time that no stamp of theirs exceeds. */
 uint64_t backlog_take(struct backlog *backlog, struct items *taken, bool *last);
 
-/* ---- table.c: something for each living process ---- */
+/* ---- processes.c: something for each living process ---- */
 
 enum {
     PID_BUCKETS = 1024
@@ -80,7 +82,7 @@ struct process *processes_find(struct processes *table, pid_t pid);
 struct process *processes_add(struct processes *table, const struct identity *identity);
 void processes_remove(struct processes *table, pid_t pid);
 /* As the kernel names a process after an exec of `path`. */
-void process_name_after(struct process *process, const char *path);
+void processes_name_after(struct process *process, const char *path);
 
 /* ---- linux/family.c: processes' starts and ends ---- */
 

@@ -144,7 +144,7 @@ void family_note_exec(struct family *family, pid_t pid, const char *path)
     struct process *process = processes_find(&family->living, pid);
     if (!process)
         return;
-    process_name_after(process, path);
+    processes_name_after(process, path);
     process->hidden = false;
 }
 

@@ -107,7 +107,7 @@ static bool needs_no_row(const struct table *table, const struct target_total *t
 static void add_table(struct digest *digest, const char *heading, const struct table *table,
                       describer *describe)
 {
-    __attribute__((cleanup(strings_clear))) struct strings names = {0};
+    AUTO_STRINGS struct strings names = {0};
     const struct target_total *rows[ROWS_MAX];
     size_t count = 0;
     size_t width = 0;
@@ -136,7 +136,7 @@ static void add_table(struct digest *digest, const char *heading, const struct t
 
 static void add_shortfalls(struct digest *digest)
 {
-    __attribute__((cleanup(strings_clear))) struct strings sentences = {0};
+    AUTO_STRINGS struct strings sentences = {0};
     totals_list_shortfalls(digest->totals, &sentences);
     for (size_t i = 0; i < sentences.count; i++)
         buffer_format(&digest->text, "in this digest, %s\n", sentences.items[i]);

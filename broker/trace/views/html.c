@@ -75,7 +75,7 @@ static void add_ending(struct page *page, const char *before, int status, int si
 
 static void add_notes(struct page *page)
 {
-    __attribute__((cleanup(strings_clear))) struct strings notes = {0};
+    AUTO_STRINGS struct strings notes = {0};
     if (page->run->observing)
         strings_add(&notes, memory_format("--observe: the policy was not enforced, and %" PRIu64
                                           " of its %" PRIu64 " denials were let through",

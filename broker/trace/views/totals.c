@@ -182,7 +182,6 @@ static void add_use(struct totals *totals, const struct trace_event *event)
 {
     bool denied = event->kind == TRACE_ACCESS && !event->allowed;
     totals->event_count++;
-    totals->counts[event->op]++;
     totals->denied += denied;
     totals->observed += event->observed;
 

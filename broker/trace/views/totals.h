@@ -50,7 +50,6 @@ struct totals {
     size_t process_count;
 
     uint64_t event_count;
-    uint64_t counts[OP_CALL + 1];
     uint64_t denied;
     uint64_t observed; /* of the denied */
     uint64_t started;  /* processes, kept or not */

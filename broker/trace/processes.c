@@ -35,7 +35,7 @@ void processes_remove(struct processes *table, pid_t pid)
     free(process);
 }
 
-void process_name_after(struct process *process, const char *path)
+void processes_name_after(struct process *process, const char *path)
 {
     (void)snprintf(process->identity.program, sizeof process->identity.program, "%s",
                    path_last(path));
