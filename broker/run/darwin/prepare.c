@@ -14,16 +14,11 @@ bool plan_prepare(struct plan *plan, struct failure *failure)
     return true;
 }
 
-void plan_clean_up(struct plan *plan, bool started)
+/* Everything that a run makes here is in its places. */
+void plan_remove_strays(struct plan *plan, bool started)
 {
-    places_remove_temporary(&plan->places);
-    if (started) {
-        record_prune(plan->record);
-        return;
-    }
-    if (plan->record)
-        record_discard(plan->record);
-    places_unmake(&plan->places);
+    (void)plan;
+    (void)started;
 }
 
 /* Nothing here outlasts plan_clean_up(). */

@@ -10,21 +10,6 @@
 static const char *const proxy_variables[] = {"http_proxy", "https_proxy", "HTTP_PROXY",
                                               "HTTPS_PROXY"};
 
-static void set_variable(struct strings *environment, const char *name, const char *value,
-                         bool overwrite)
-{
-    size_t length = strlen(name);
-    for (size_t i = 0; i < environment->count; i++) {
-        if (strncmp(environment->items[i], name, length) != 0 ||
-            environment->items[i][length] != '=')
-            continue;
-        if (overwrite)
-            scope_replace(&environment->items[i], memory_format("%s=%s", name, value));
-        return;
-    }
-    strings_add(environment, memory_format("%s=%s", name, value));
-}
-
 bool services_open(struct launch *launch, uint16_t *proxy_port)
 {
     struct failure *failure = &launch->outcome->failure;
@@ -36,9 +21,9 @@ bool services_open(struct launch *launch, uint16_t *proxy_port)
         return failure_set(failure, "cannot start the run's proxy: %s", strerror(errno));
 
     AUTO_FREE char *url = memory_format("http://127.0.0.1:%u", *proxy_port);
-    set_variable(&launch->plan.environment, CHANNEL_VARIABLE, path, true);
+    environment_set(&launch->plan, CHANNEL_VARIABLE, path, true);
     for (size_t i = 0; i < COUNT_OF(proxy_variables); i++)
-        set_variable(&launch->plan.environment, proxy_variables[i], url, false);
+        environment_set(&launch->plan, proxy_variables[i], url, false);
     return true;
 }
 
