@@ -191,7 +191,10 @@ static int complete_exec(struct tracer *tracer, const struct request *request, s
     if (error || (error = launch_foresee(item->event.target)))
         return error;
     const char *given = request->target[0].path;
-    item->becomes = item_keep(item, given && given[0] ? given : item->event.target);
+    /* Now, since a process's name is cut short, and part of a secret would not be found. */
+    AUTO_FREE char *name =
+        scrub_path(&tracer->scrubber, given && given[0] ? given : item->event.target);
+    item->becomes = item_keep(item, name);
     family_note_exec(&tracer->family, item->event.pid, item->becomes);
     return 0;
 }

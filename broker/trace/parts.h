@@ -172,7 +172,7 @@ struct scrubber {
 };
 
 void scrubber_init(struct scrubber *scrubber, const struct policy *policy, const struct mask *keys);
-/* Allocated. */
+/* Allocated. Any thread may call this one. */
 char *scrub_path(const struct scrubber *scrubber, const char *path);
 void scrub_arguments(struct scrubber *scrubber, char *const *arguments, struct strings *scrubbed);
 /* What it puts in the event lasts until the next call. */
@@ -209,7 +209,7 @@ struct tracer {
     sem_t may_begin;
     sem_t done;
 
-    /* The merging thread's alone. */
+    /* The merging thread's alone, but for scrub_path(). */
     struct lanes lanes;
     struct processes started;
     struct directories directories;
