@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "common/darwin/abi.h"
+#include "common/parcel.h"
 
 static struct sockaddr_un broker = {.sun_family = AF_UNIX};
 
@@ -34,20 +35,11 @@ void exchange_init(struct exchange *exchange, enum call call)
 static bool send_request(int channel, const struct exchange *exchange)
 {
     struct wire_packet packet;
-    size_t size = exchange->fd_count * sizeof(int);
-    union {
-        char bytes[CMSG_SPACE(sizeof exchange->fds)];
-        struct cmsghdr header;
-    } control = {.header = {(socklen_t)CMSG_LEN(size), SOL_SOCKET, SCM_RIGHTS}};
-    memcpy(CMSG_DATA(&control.header), exchange->fds, size);
+    union parcel parcel;
     if (!wire_pack(exchange->request, REQUEST_FIELDS, &packet))
         return false;
-    struct msghdr message = {
-        .msg_iov = packet.parts,
-        .msg_iovlen = (int)packet.part_count,
-        .msg_control = size ? &control : NULL,
-        .msg_controllen = size ? control.header.cmsg_len : 0,
-    };
+    struct msghdr message = {.msg_iov = packet.parts, .msg_iovlen = (int)packet.part_count};
+    parcel_attach(&message, &parcel, exchange->fds, exchange->fd_count);
     return sendmsg(channel, &message, 0) > 0 && shutdown(channel, SHUT_WR) == 0;
 }
 
