@@ -5,17 +5,21 @@ running. A test may therefore block on a read, or enter a namespace, without fur
 """
 
 import collections
+import fcntl
 import json
 import os
 import re
 import shutil
 import stat
+import struct
 import subprocess
 import tempfile
+import termios
 import time
 import unittest
 from pathlib import Path
 
+SAMPLES = Path(__file__).resolve().parent / "samples"
 NOBODY = 65534
 PATIENCE = 20  # seconds before a wait counts as a hang
 
@@ -34,7 +38,7 @@ EVERY_HONEST = HONEST + ("dynamic+abi2", "raw+abi4", "dynamic+docker", "raw+dock
 EVERY_VARIANT = ALL_PROBES + ("forged-try", "dynamic+abi2", "forged+abi2", "raw+abi4", "raw+docker")
 LIMITED_HOSTS = ("abi2", "abi4", "docker")
 
-SANITIZER_REPORT = re.compile(r"\w+Sanitizer|: runtime error: ")
+SANITIZER_REPORT = re.compile(r"\w+Sanitizer|: runtime error: |Can't open file: /tmp/e2e-races-")
 SANITIZER_VARIABLES = ("ASAN_OPTIONS", "LSAN_OPTIONS", "TSAN_OPTIONS", "UBSAN_OPTIONS")
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 
@@ -75,6 +79,11 @@ def process_stat(pid):
         return []
 
 
+def status_of(pid):
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
+
+
 def is_running(pid):
     return process_stat(pid)[:1] not in ([], [b"Z"], [b"X"])
 
@@ -82,6 +91,9 @@ def is_running(pid):
 def children_of(parent):
     pids = (int(name) for name in os.listdir("/proc") if name.isdigit())
     return [pid for pid in pids if process_stat(pid)[1:2] == [b"%d" % parent]]
+
+
+MODIFIED = 5  # where describe_file() puts the time
 
 
 def describe_file(path):
@@ -111,8 +123,20 @@ def changed_paths(before, after):
     return sorted(path for path in {*before, *after} if before.get(path) != after.get(path))
 
 
+def remove_tree(top):
+    for parent, directories, _ in os.walk(top):
+        for path in (os.path.join(parent, name) for name in directories):
+            if not os.path.islink(path):
+                os.chmod(path, 0o700)
+    shutil.rmtree(top)
+
+
 def json_lines(text):
     return [json.loads(line) for line in text.splitlines()]
+
+
+def having(events, **wanted):
+    return [event for event in events if wanted.items() <= event.items()]
 
 
 def call(name, *arguments):
@@ -140,6 +164,11 @@ class Conversation:
 
     def stderr(self):
         return os.pread(self.errors.fileno(), 1 << 20, 0).decode(errors="replace")
+
+    def stdout_is_full(self):
+        """Over half full, which is all that a writer of large pieces may reach."""
+        queued, = struct.unpack("i", fcntl.ioctl(self.process.stdout, termios.FIONREAD, bytes(4)))
+        return queued > 32768
 
     def say(self, line):
         try:
@@ -227,6 +256,10 @@ class Case(unittest.TestCase):
                         GIT_AUTHOR_NAME="Test", GIT_AUTHOR_EMAIL="test@example.org",
                         GIT_COMMITTER_NAME="Test", GIT_COMMITTER_EMAIL="test@example.org")
 
+        self.under_tsan = b"__tsan_init" in (self.build / "postern").read_bytes()
+        if self.under_tsan:
+            self.watch_for_races()
+
         self.probe_kind, _, host = self.variant.partition("+")
         self.forging = self.probe_kind not in HONEST
         program, *options = PROBES[self.probe_kind]
@@ -240,6 +273,21 @@ class Case(unittest.TestCase):
             if not name.startswith("abi"):
                 self.imitate_host(name)
 
+    def watch_for_races(self):
+        """A report fails the test wherever stderr leads. It goes to /tmp, since even the broker's
+        confined threads may write there. One that may not says so on stderr, and ends postern."""
+        def assert_none():
+            text = "".join(path.read_text(errors="replace") or f"{path.name} is empty\n"
+                           for path in reports.iterdir())
+            shutil.rmtree(reports)
+            if text:
+                self.fail(f"ThreadSanitizer reported:\n{text}")
+
+        reports = Path(tempfile.mkdtemp(prefix="e2e-races-", dir="/tmp"))
+        self.addCleanup(assert_none)
+        self.env["TSAN_OPTIONS"] = (f"log_path={reports}/report:disable_coredump=0:"
+                                    f"atexit_sleep_ms=0:{self.env.get('TSAN_OPTIONS', '')}")
+
     def helper(self, name):
         return self.build / "test-harness/probes" / name
 
@@ -248,6 +296,10 @@ class Case(unittest.TestCase):
 
     def imitate_host(self, kind):
         self.postern_argv = [self.helper("limited-host"), kind, self.build / "postern"]
+
+    def let_postern_start_in_a_run(self):
+        """If it was built with AddressSanitizer."""
+        self.env["ASAN_OPTIONS"] = "verify_asan_link_order=0:detect_leaks=0"
 
     # Files
 
@@ -267,6 +319,12 @@ class Case(unittest.TestCase):
 
     def snapshot(self):
         return snapshot(self.root, self.bookkeeping)
+
+    def snapshot_with_bookkeeping(self):
+        found = snapshot(self.root)
+        if self.under_tsan:  # its runtime starts by making and removing a file in TMPDIR
+            found[str(self.root / "tmp")][MODIFIED] = None
+        return found
 
     def git(self, *arguments, **options):
         return self.succeeds(self.native("git", *arguments, **options)).stdout
@@ -305,10 +363,14 @@ class Case(unittest.TestCase):
     def native_probe(self, **options):
         return Probe(self, self.probe_argv, **options)
 
+    def variables(self, *flags, **options):
+        """The environment that a confined command finds."""
+        text = self.succeeds_quietly(self.confined("env", "-0", flags=flags, **options)).stdout
+        return dict(entry.split("=", 1) for entry in text.split("\0") if entry)
+
     def events(self, **wanted):
         """The last run's events that have these fields."""
-        events = json_lines(self.succeeds(self.postern("log", "--json")).stdout)
-        return [event for event in events if wanted.items() <= event.items()]
+        return having(json_lines(self.succeeds(self.postern("log", "--json")).stdout), **wanted)
 
     # Assertions
 
