@@ -75,7 +75,8 @@ static void add_key(struct buffer *line, const char *name, const char *suffix)
 void line_add_text(struct buffer *line, const char *name, const char *text)
 {
     add_key(line, name, "");
-    if (line_add_string(line, text ? text : ""))
+    text = text ? text : "";
+    if (line_add_string(line, text))
         return;
     add_key(line, name, "_hex");
     add_hex(line, text);
