@@ -48,7 +48,7 @@ static bool add_words(struct strings *list, const char *flag, const char *value,
     }
 }
 
-static bool set_time(struct filter_time *time, const char *flag, const char *value,
+static bool set_time(struct line_time *time, const char *flag, const char *value,
                      struct failure *failure)
 {
     uint64_t ago = 0;

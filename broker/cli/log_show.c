@@ -134,7 +134,7 @@ static bool take_up(struct log_view *view, struct watch *watch, const char *id, 
 static bool take_up_new(struct log_view *view, struct watch *watch, bool first_time,
                         struct failure *failure)
 {
-    AUTO_IDS struct strings ids = {0};
+    AUTO_STRINGS struct strings ids = {0};
     struct strings seen = {0};
     bool readable = store_list(watch->state, &ids, failure);
     for (size_t i = ids.count; readable && i-- > 0;) {

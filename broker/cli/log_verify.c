@@ -79,7 +79,7 @@ static int verify_all(const struct log_request *request, const char *state)
 {
     struct failure failure;
     AUTO_FREE char *last = store_find(state, NULL, &failure);
-    AUTO_IDS struct strings ids = {0};
+    AUTO_STRINGS struct strings ids = {0};
     if (!last || !store_list(state, &ids, &failure))
         return cli_refuse("%s", failure.message);
     int worst = 0;

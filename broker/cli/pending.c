@@ -6,6 +6,7 @@
 #include "broker/approvals/approvals.h"
 #include "broker/approvals/counter.h"
 #include "broker/cli/one_job.h"
+#include "broker/record/field.h"
 #include "broker/record/text.h"
 #include "broker/run/state.h"
 #include "common/scope.h"
@@ -19,22 +20,16 @@ void pending_say(const char *line)
     (void)fprintf(stderr, raw ? "\r\npostern: %s\r\n" : "postern: %s\n", line);
 }
 
-static const char *raw_text(const json_t *request, const char *name)
-{
-    const char *text = json_string_value(json_object_get(request, name));
-    return text ? text : "";
-}
-
 char *pending_text(const json_t *request, const char *name)
 {
-    return text_printable(raw_text(request, name));
+    return text_printable(field_text(request, name));
 }
 
 char *pending_path(const json_t *request, const char *name)
 {
     AUTO_FREE char *home = state_home();
     AUTO_FREE char *real = home ? realpath(home, NULL) : NULL;
-    return text_path(raw_text(request, name), real);
+    return text_path(field_text(request, name), real);
 }
 
 static void print_heading(const json_t *request)

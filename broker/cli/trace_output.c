@@ -2,32 +2,16 @@
 #include "broker/cli/trace.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "broker/files/place.h"
+#include "broker/record/copy.h"
 #include "common/scope.h"
 
 enum {
     OPEN_FLAGS = O_WRONLY | O_NOCTTY | O_CLOEXEC
 };
-
-/* The descriptor that a name like /dev/stderr stands for, or -1. Reopening one would give a second
- * offset, and the trace and the command's output would overwrite each other. */
-static int descriptor_named(const char *name)
-{
-    static const char prefix[] = "/dev/fd/";
-    if (strcmp(name, "-") == 0 || strcmp(name, "/dev/stdout") == 0)
-        return STDOUT_FILENO;
-    if (strcmp(name, "/dev/stderr") == 0)
-        return STDERR_FILENO;
-    if (strncmp(name, prefix, strlen(prefix)) != 0)
-        return -1;
-    char *end = NULL;
-    long number = strtol(name + strlen(prefix), &end, 10);
-    return end > name + strlen(prefix) && !*end && number <= INT_MAX ? (int)number : -1;
-}
 
 static bool refuse(const char *name, const char *cause, struct failure *failure)
 {
@@ -65,9 +49,11 @@ static bool open_by_name(struct trace_file *file, const char *name, struct failu
     return keep_above_standard(file, fd, name, failure);
 }
 
+/* Reopening a descriptor would give a second offset, and the trace and the command's output would
+ * overwrite each other. */
 bool trace_file_open(struct trace_file *file, const char *name, struct failure *failure)
 {
-    int shared = descriptor_named(name);
+    int shared = strcmp(name, "-") == 0 ? STDOUT_FILENO : copy_descriptor_named(name);
     return shared >= 0 ? keep_above_standard(file, shared, name, failure)
                        : open_by_name(file, name, failure);
 }

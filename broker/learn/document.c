@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "broker/record/field.h"
 #include "broker/record/text.h"
 #include "broker/trace/views/words.h"
 #include "common/scope.h"
@@ -18,12 +19,6 @@ static const struct section {
     {"filesystem", {"allowWrite", "allowRead"}},
     {"network", {"allowedDomains", "allowUnixSockets", "allowListen"}},
 };
-
-static const char *text_of(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
 
 static char *programs_of(const json_t *item)
 {
@@ -43,7 +38,7 @@ static size_t widen(size_t width, const char *text)
 static char *entry_of(const json_t *rules, size_t index)
 {
     struct buffer out = {0};
-    words_json(&out, text_of(json_array_get(rules, index), "value"));
+    words_json(&out, field_text(json_array_get(rules, index), "value"));
     buffer_add(&out, index + 1 < json_array_size(rules) ? "," : "");
     return buffer_take(&out);
 }
@@ -58,7 +53,7 @@ static void add_entries(struct buffer *out, const json_t *rules)
     for (size_t i = 0; i < json_array_size(rules); i++) {
         AUTO_FREE char *entry = entry_of(rules, i);
         AUTO_FREE char *programs = programs_of(json_array_get(rules, i));
-        const char *note = text_of(json_array_get(rules, i), "note");
+        const char *note = field_text(json_array_get(rules, i), "note");
         buffer_format(out, "      %s%*s  // %s%s%s\n", entry, text_padding(entry, width), "",
                       programs, programs[0] && note[0] ? "; " : "", note);
     }
@@ -70,7 +65,7 @@ static json_t *rules_with_key(const json_t *proposal, const char *section, const
     AUTO_FREE char *key = memory_format("%s.%s", section, list);
     json_t *found = json_array();
     for (size_t i = 0; i < json_array_size(rules); i++)
-        if (strcmp(text_of(json_array_get(rules, i), "key"), key) == 0)
+        if (strcmp(field_text(json_array_get(rules, i), "key"), key) == 0)
             json_array_append(found, json_array_get(rules, i));
     return found;
 }
@@ -115,16 +110,16 @@ void learn_add_withheld(struct buffer *out, const json_t *proposal, size_t limit
     size_t programs_width = 0;
     for (size_t i = 0; i < count && i < limit; i++) {
         AUTO_FREE char *programs = programs_of(json_array_get(attempts, i));
-        target_width = widen(target_width, text_of(json_array_get(attempts, i), "target"));
+        target_width = widen(target_width, field_text(json_array_get(attempts, i), "target"));
         programs_width = widen(programs_width, programs);
     }
     for (size_t i = 0; i < count && i < limit; i++) {
         const json_t *attempt = json_array_get(attempts, i);
-        const char *target = text_of(attempt, "target");
+        const char *target = field_text(attempt, "target");
         AUTO_FREE char *programs = programs_of(attempt);
-        buffer_format(out, "  %-7s %s%*s  %s%*s  %s\n", text_of(attempt, "op"), target,
+        buffer_format(out, "  %-7s %s%*s  %s%*s  %s\n", field_text(attempt, "op"), target,
                       text_padding(target, target_width), "", programs,
-                      text_padding(programs, programs_width), "", text_of(attempt, "reason"));
+                      text_padding(programs, programs_width), "", field_text(attempt, "reason"));
     }
     if (count > limit)
         buffer_format(out, "  and %zu more, which --json lists\n", count - limit);

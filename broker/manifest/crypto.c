@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "broker/keys/library.h"
+#include "broker/record/hex.h"
 #include "common/memory.h"
 #include "common/scope.h"
 
@@ -43,21 +44,13 @@ static bool load(struct failure *failure)
     return library.ready;
 }
 
-static char *to_hex(const unsigned char *bytes, size_t size)
-{
-    char *hex = memory_new(2 * size + 1);
-    for (size_t i = 0; i < size; i++)
-        (void)snprintf(hex + 2 * i, 3, "%02x", bytes[i]);
-    return hex;
-}
-
 char *crypto_digest(const char *bytes, size_t size, struct failure *failure)
 {
     unsigned char digest[CRYPTO_DIGEST_LENGTH / 2];
     if (!load(failure))
         return NULL;
     if (library.EVP_Digest(bytes, size, digest, NULL, library.EVP_sha256(), NULL) == 1)
-        return to_hex(digest, sizeof digest);
+        return hex_encode(digest, sizeof digest);
     failure_set(failure, "OpenSSL cannot compute SHA-256 here");
     return NULL;
 }
@@ -123,7 +116,7 @@ char *crypto_sign(struct crypto_key *key, const char *bytes, size_t size)
     bool made = context && library.EVP_DigestSignInit(context, NULL, NULL, NULL, key->key) == 1 &&
                 library.EVP_DigestSign(context, signature, &length, (const void *)bytes, size) == 1;
     library.EVP_MD_CTX_free(context);
-    return made ? to_hex(signature, sizeof signature) : NULL;
+    return made ? hex_encode(signature, sizeof signature) : NULL;
 }
 
 bool crypto_verify(struct crypto_key *key, const char *bytes, size_t size, const char *signature)

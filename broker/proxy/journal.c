@@ -37,12 +37,7 @@ static void set_text(json_t *line, const char *name, const char *text)
 
 static json_t *begin(void)
 {
-    struct timespec now = line_now();
-    struct tm utc = {0};
-    char text[48];
-    size_t length = strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &utc));
-    (void)snprintf(text + length, sizeof text - length, ".%06ldZ", now.tv_nsec / 1000);
-    return json_pack("{ssss}", "time", text, "run", "serve");
+    return json_pack("{ssss}", "time", line_time_of(line_now()).text, "run", "serve");
 }
 
 static void set_endpoint(json_t *line, const char *name, const struct endpoint *endpoint)

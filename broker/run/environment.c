@@ -27,6 +27,12 @@ static void put(struct strings *environment, char *entry)
         strings_add(environment, entry);
 }
 
+void environment_set(struct plan *plan, const char *name, const char *value, bool overwrite)
+{
+    if (overwrite || !find(&plan->environment, name))
+        put(&plan->environment, memory_format("%s=%s", name, value));
+}
+
 static void extend(struct strings *environment, const char *name, char separator, const char *value)
 {
     char **slot = find(environment, name);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "broker/mask/mask.h"
+#include "broker/record/hex.h"
 #include "common/scope.h"
 
 static const char *const kind_names[RULE_KINDS] = {
@@ -62,9 +63,7 @@ json_t *options_text_to_json(const char *text)
     json_t *string = json_string(text);
     if (string)
         return string;
-    AUTO_FREE char *hex = memory_new(2 * strlen(text) + 1);
-    for (size_t i = 0; text[i]; i++)
-        (void)snprintf(hex + 2 * i, 3, "%02x", (unsigned char)text[i]);
+    AUTO_FREE char *hex = hex_encode(text, strlen(text));
     return json_pack("{ss}", "hex", hex);
 }
 
@@ -74,13 +73,7 @@ char *options_text_from_json(const json_t *json)
         return memory_copy(json_string_value(json));
     const char *hex =
         json_object_size(json) == 1 ? json_string_value(json_object_get(json, "hex")) : NULL;
-    size_t length = hex ? strlen(hex) : 1;
-    if (length % 2 || strspn(hex, "0123456789abcdef") != length)
-        return NULL;
-    AUTO_FREE char *text = memory_new(length / 2 + 1);
-    for (size_t i = 0; i < length; i += 2)
-        text[i / 2] = (char)strtol((char[]){hex[i], hex[i + 1], '\0'}, NULL, 16);
-    return strlen(text) == length / 2 ? scope_take((void *)&text) : NULL;
+    return hex ? hex_decode_text(hex) : NULL;
 }
 
 /* NULL if it stays as it is. */

@@ -170,6 +170,18 @@ bool plan_check(struct plan *plan, struct run_outcome *outcome)
            plan_resolve_keys(plan, &outcome->failure);
 }
 
+void plan_clean_up(struct plan *plan, bool started)
+{
+    if (!started && plan->record)
+        record_discard(plan->record);
+    plan_remove_strays(plan, started);
+    places_remove_temporary(&plan->places);
+    if (started)
+        record_prune(plan->record);
+    else
+        places_unmake(&plan->places);
+}
+
 void plan_free(struct plan *plan)
 {
     plan_release(plan);

@@ -74,12 +74,14 @@ bool plan_load(struct plan *plan, struct failure *failure);
 /* The same, once the machine and the inherited descriptors have been checked. */
 bool plan_check(struct plan *plan, struct run_outcome *outcome);
 bool plan_open_record(struct plan *plan, struct failure *failure);
+/* Removes the temporary directory, and if the command never started, all else that was made. */
+void plan_clean_up(struct plan *plan, bool started);
 void plan_free(struct plan *plan);
 
 /* linux/prepare.c and darwin/prepare.c. Makes the directories, the log and the environment. */
 bool plan_prepare(struct plan *plan, struct failure *failure);
-/* Removes the temporary directory, and if the command never started, all else that was made. */
-void plan_clean_up(struct plan *plan, bool started);
+/* For plan_clean_up(): removes what was made besides the places and the log. */
+void plan_remove_strays(struct plan *plan, bool started);
 /* For plan_free(). */
 void plan_release(struct plan *plan);
 
@@ -107,5 +109,7 @@ void inheritance_free(struct inheritance *inheritance);
 
 /* environment.c */
 void environment_build(struct plan *plan);
+/* As setenv() does. */
+void environment_set(struct plan *plan, const char *name, const char *value, bool overwrite);
 
 #endif

@@ -181,6 +181,13 @@ class Lifetime(Case):
         self.assertEqual(self.confined([], "no-such-command").returncode, 127)
         self.assertEqual(self.confined(["--timeout", "0.2s"], "sleep", "120").returncode, 124)
 
+    def test_runs_that_share_a_log_make_one_chain(self):
+        log = str(self.root / "out/log.jsonl")
+        for _ in range(2):
+            self.assertEqual(self.confined(["--log", log], "true").returncode, 0)
+        done = self.native(POSTERN, "log", "--verify", "--file", log)
+        self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
+
     def test_secret_variables_are_dropped(self):
         shown = self.confined([], "/usr/bin/env").stdout
         self.assertIn("POSTERN_RUN=", shown)

@@ -377,6 +377,24 @@ class Secrets(Tracing, Case):
                          ["[secret:PASSED_SECRET]", "Bearer [secret:SET_TOKEN]",
                           "[secret:PIN_PASSWORD]", "--db-password=[secret:db_password]"])
 
+    def test_no_format_has_a_value_in_the_name_of_the_workspace(self):
+        self.env["API_TOKEN"] = SECRET
+        workspace = self.mkdir(self.work / SECRET)
+        for name in "t.txt", "t.json", "t.d", "t.html", "trace.jsonl":
+            self.succeeds(self.postern("trace", "-q", "-o", self.work / name, "true",
+                                       cwd=workspace))
+            self.assertFalse(SECRET in (self.work / name).read_text(), name)
+        self.assertEqual(json_lines(self.output.read_text())[0]["workspace"],
+                         f"{self.work}/[secret:API_TOKEN]")
+
+    def test_a_program_named_after_a_value_shows_no_part_of_it(self):
+        self.env["API_TOKEN"] = SECRET
+        self.put(SECRET, "#!/bin/sh\n/bin/true\n: >done\n", 0o755)
+        self.succeeds(self.trace("./s3*"))
+        self.assertEqual(self.traced(target=str(self.work / "done"))[0]["program"],
+                         "[secret:API_TOK")
+        self.assertNotIn(SECRET[:8], self.output.read_text())
+
     def test_a_key_is_masked_and_its_sources_hold_while_observing(self):
         source = self.put(self.outside / "key", SECRET)
         script = self.put(self.outside / "fetch", "#!/bin/sh\necho another-long-value\n", 0o755)

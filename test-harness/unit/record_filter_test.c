@@ -26,7 +26,7 @@ static void times_are_brought_to_utc(void **state)
                                       "2026-03-14T09:26:",
                                       "2026-03-14T09:26 soon",
                                       "2026-03-14x"};
-    struct filter_time time;
+    struct line_time time;
     for (size_t i = 0; i < COUNT_OF(times); i++) {
         assert_true(filter_time_parse(times[i][0], &time));
         assert_string_equal(time.text, times[i][1]);

@@ -34,7 +34,7 @@ void showing_begin(struct showing *showing, struct world *world, const struct tr
         .world = world,
         .view = view,
         .run = {"id", command, layout->home, layout->workspace, layout->temporary, layout->cache,
-                layout->preload, .policy = world->policy},
+                layout->preload, .policy = world->policy, .shown_workspace = layout->workspace},
         .out = fopencookie(showing, "w", (cookie_io_functions_t){.write = keep_tail}),
         .tail = memory_new(TAIL_SIZE + 1),
     };

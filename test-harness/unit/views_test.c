@@ -132,6 +132,23 @@ static void a_reused_pid_is_another_process(void **state)
                                          "      5 ns    second  exited 1\n");
 }
 
+static void the_digest_counts_only_the_rows_that_it_left_out(void **state)
+{
+    struct showing showing;
+    showing_begin(&showing, *state, &view_digest, &plain);
+    for (int i = 0; i < 15; i++) {
+        char name[32];
+        char endpoint[40];
+        (void)snprintf(name, sizeof name, "host-%d.test", i);
+        (void)snprintf(endpoint, sizeof endpoint, "%s:443", name);
+        showing_add(&showing,
+                    (struct trace_event){.op = OP_LOOKUP, .target = name, .allowed = true});
+        showing_add(&showing,
+                    (struct trace_event){.op = OP_CONNECT, .target = endpoint, .allowed = true});
+    }
+    expect_within(showing_end(&showing), "  host-11.test:443  1 connect (tool)\n  and 3 more\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -144,6 +161,7 @@ int main(void)
         WORLD_TEST(a_call_reads_as_c),
         WORLD_TEST(overlapping_accesses_are_not_both_slices),
         WORLD_TEST(a_reused_pid_is_another_process),
+        WORLD_TEST(the_digest_counts_only_the_rows_that_it_left_out),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

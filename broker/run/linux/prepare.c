@@ -42,21 +42,13 @@ static void remove_leftover(const char *path, const char *origin)
         remove_tree(AT_FDCWD, path);
 }
 
-void plan_clean_up(struct plan *plan, bool started)
+void plan_remove_strays(struct plan *plan, bool started)
 {
     leftovers_visit(plan->leftovers, remove_leftover);
     keyring_remove_files(plan->keys);
-    places_remove_temporary(&plan->places);
-    if (started) {
-        record_prune(plan->record);
-        return;
-    }
-    if (plan->record)
-        record_discard(plan->record);
-    for (size_t i = 0; i < plan->places.made.count; i++)
+    for (size_t i = 0; !started && i < plan->places.made.count; i++)
         if (strcmp(plan->places.made.items[i], plan->places.state) == 0)
             canary_uproot(plan->places.state);
-    places_unmake(&plan->places);
 }
 
 void plan_release(struct plan *plan)
