@@ -4,6 +4,7 @@
 #include "broker/approvals/approvals.h"
 #include "broker/approvals/counter.h"
 #include "broker/cli/switches.h"
+#include "broker/record/field.h"
 #include "broker/record/text.h"
 #include "broker/run/run.h"
 #include "broker/run/state.h"
@@ -21,21 +22,15 @@ char *pending_find_runs(const struct subcommand *subcommand, struct strings *run
     return NULL;
 }
 
-static const char *raw_text(const json_t *request, const char *name)
-{
-    const char *text = json_string_value(json_object_get(request, name));
-    return text ? text : "";
-}
-
 char *pending_text(const json_t *request, const char *name)
 {
-    return text_printable(raw_text(request, name));
+    return text_printable(field_text(request, name));
 }
 
 char *pending_path(const json_t *request, const char *name)
 {
     AUTO_FREE char *home = state_real_home();
-    return text_path(raw_text(request, name), home);
+    return text_path(field_text(request, name), home);
 }
 
 static void print_heading(const json_t *request)

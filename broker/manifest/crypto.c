@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "broker/keys/library.h"
+#include "broker/record/hex.h"
 #include "common/memory.h"
 #include "common/scope.h"
 
@@ -42,14 +43,6 @@ static bool load(struct failure *failure)
     return library.ready;
 }
 
-static char *to_hex(const unsigned char *bytes, size_t size)
-{
-    char *hex = memory_new(2 * size + 1);
-    for (size_t i = 0; i < size; i++)
-        (void)snprintf(hex + 2 * i, 3, "%02x", bytes[i]);
-    return hex;
-}
-
 char *crypto_digest(const char *bytes, size_t size)
 {
     struct sha256_ctx context;
@@ -57,7 +50,7 @@ char *crypto_digest(const char *bytes, size_t size)
     sha256_init(&context);
     sha256_update(&context, size, (const uint8_t *)bytes);
     sha256_digest(&context, sizeof digest, digest);
-    return to_hex(digest, sizeof digest);
+    return hex_encode(digest, sizeof digest);
 }
 
 /* Without this, OpenSSL would prompt on the terminal. */
@@ -121,7 +114,7 @@ char *crypto_sign(struct crypto_key *key, const char *bytes, size_t size)
     bool made = context && library.EVP_DigestSignInit(context, NULL, NULL, NULL, key->key) == 1 &&
                 library.EVP_DigestSign(context, signature, &length, (const void *)bytes, size) == 1;
     library.EVP_MD_CTX_free(context);
-    return made ? to_hex(signature, sizeof signature) : NULL;
+    return made ? hex_encode(signature, sizeof signature) : NULL;
 }
 
 bool crypto_verify(struct crypto_key *key, const char *bytes, size_t size, const char *signature)

@@ -61,8 +61,8 @@ static void add_number(struct page *page, const char *before, uint64_t number)
 /* The page counts in microseconds. */
 static void add_time(struct page *page, const char *before, uint64_t nanoseconds)
 {
-    buffer_format(&page->line, "%s%" PRIu64 ".%03u", before, nanoseconds / 1000,
-                  (unsigned)(nanoseconds % 1000));
+    buffer_add(&page->line, before);
+    words_microseconds(&page->line, nanoseconds);
 }
 
 static void add_ending(struct page *page, const char *before, int status, int signal,
@@ -75,7 +75,7 @@ static void add_ending(struct page *page, const char *before, int status, int si
 
 static void add_notes(struct page *page)
 {
-    __attribute__((cleanup(strings_clear))) struct strings notes = {0};
+    AUTO_STRINGS struct strings notes = {0};
     if (page->run->observing)
         strings_add(&notes, memory_format("--observe: the policy was not enforced, and %" PRIu64
                                           " of its %" PRIu64 " denials were let through",
@@ -99,7 +99,7 @@ static void add_facts(struct page *page, const struct trace_ending *ending)
                    gmtime_r(&page->run->began.tv_sec, &utc));
 
     add_text(page, "{\"command\":", command.bytes);
-    add_path(page, ",\"workspace\":", page->run->workspace);
+    add_path(page, ",\"workspace\":", page->run->shown_workspace);
     add_text(page, ",\"started\":", started);
     add_time(page, ",\"duration\":", ending->time);
     add_ending(page, ",\"ending\":", ending->status, ending->signal, ending->timed_out);
