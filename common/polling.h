@@ -11,7 +11,7 @@
 #include <stdint.h>
 
 enum {
-    POLLING_LOOKS = 300, /* about 0.1 ms */
+    POLLING_NS = 100000,
     POLLING_REST_MAX = 128,
 };
 
@@ -23,21 +23,27 @@ struct polling {
 /* A first few waits go without, for the many processes that make only a few calls. */
 #define POLLING_INIT ((struct polling){.resting = 3})
 
-static inline void polling_wait(struct polling *polling, bool (*has_come)(int fd), int fd)
+static inline bool polling_is_due(const struct polling *polling)
+{
+    return !polling->resting;
+}
+
+static inline void polling_wait(struct polling *polling, bool (*has_come)(const void *where),
+                                const void *where, uint64_t (*now)(void))
 {
     if (polling->resting) {
         polling->resting--;
         return;
     }
-    for (int looks = 0; looks < POLLING_LOOKS; looks++) {
-        if (has_come(fd)) {
-            polling->rest /= 2;
-            return;
-        }
+    for (uint64_t began = now(); !has_come(where);) {
+        if (now() - began < POLLING_NS)
+            continue;
+        polling->resting = polling->rest;
+        polling->rest =
+            polling->rest >= POLLING_REST_MAX / 2 ? POLLING_REST_MAX : 2 * polling->rest + 1;
+        return;
     }
-    polling->resting = polling->rest;
-    polling->rest =
-        polling->rest >= POLLING_REST_MAX / 2 ? POLLING_REST_MAX : 2 * polling->rest + 1;
+    polling->rest /= 2;
 }
 
 #endif

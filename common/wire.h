@@ -53,6 +53,7 @@ enum answer_kind {
     ANSWER_DONE,     /* `value` is the result, unless a descriptor comes back */
     ANSWER_PROCEED,  /* the caller makes the call itself */
     ANSWER_TERMINAL, /* done, and the descriptor is a terminal that a session leader acquires */
+    ANSWER_DECLINED, /* only to a request in a mailbox: nothing was done; ask through the socket */
 };
 
 enum wire_type {

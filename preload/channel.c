@@ -7,8 +7,8 @@
 #include "preload/preload.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <stdatomic.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -19,6 +19,8 @@ enum {
     /* Above the numbers that scripts name, and within the kernel's first descriptor table, which
      * takes milliseconds to grow in a process with threads. */
     LOWEST_NUMBER = 43,
+    /* A thread that has made this many requests in a row will repay the cost of a mailbox. */
+    STREAK_FOR_MAILBOX = 64,
 };
 
 struct slot {
@@ -27,6 +29,11 @@ struct slot {
     int fd; /* 0 while there is none */
     dev_t device;
     ino_t inode;
+
+    long thread; /* that used it last, and how many times in a row */
+    unsigned streak;
+    struct mailbox *mailbox;
+    atomic_long mailbox_thread;
 };
 
 static struct slot slots[SLOTS];
@@ -44,8 +51,7 @@ static void adopt_slots(void)
     for (size_t i = 0; i < SLOTS; i++) {
         if (is_intact(&slots[i]))
             RAW(close, slots[i].fd);
-        slots[i].fd = 0;
-        slots[i].busy = false;
+        slots[i] = (struct slot){0}; /* a fork does not inherit a mailbox */
     }
     owner = RAW(getpid, 0);
 }
@@ -70,11 +76,11 @@ __attribute__((constructor)) static void start(void)
 }
 
 /* Moved out of the way, so that what the program opens gets the number that it would natively. */
-static int open_channel(void)
+static int open_channel(long protocol)
 {
     long low;
     do
-        low = RAW(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, CHANNEL_PROTOCOL);
+        low = RAW(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, protocol);
     while (low == -EINTR);
     if (low < 0)
         return -1;
@@ -83,10 +89,21 @@ static int open_channel(void)
     return high < 0 ? -1 : (int)high;
 }
 
-static bool fill_slot(struct slot *slot)
+static void empty_slot(struct slot *slot)
+{
+    if (is_intact(slot))
+        RAW(close, slot->fd);
+    if (slot->mailbox)
+        RAW(munmap, (long)slot->mailbox, sizeof *slot->mailbox);
+    slot->fd = 0;
+    slot->streak = 0;
+    slot->mailbox = NULL;
+    slot->mailbox_thread = 0;
+}
+
+static bool fill_slot(struct slot *slot, int fd)
 {
     struct stat status = {0};
-    int fd = open_channel();
     slot->fd = fd < 0 || RAW(fstat, fd, (long)&status) != 0 ? 0 : fd;
     slot->polling = POLLING_INIT;
     slot->device = status.st_dev;
@@ -94,19 +111,68 @@ static bool fill_slot(struct slot *slot)
     return slot->fd;
 }
 
-bool channel_take(struct lease *lease)
+/* If the broker has none to give, the old channel stays, and is not asked about again soon. */
+static void trade_for_mailbox(struct slot *slot, long thread)
 {
-    size_t usable = owner == RAW(getpid, 0) ? SLOTS : 0;
+    int fd = open_channel(MAILBOX_PROTOCOL);
+    struct mailbox *mailbox = fd < 0 ? NULL : mailbox_receive(fd);
+    if (!mailbox) {
+        if (fd >= 0)
+            RAW(close, fd);
+        return;
+    }
+    empty_slot(slot);
+    fill_slot(slot, fd);
+    slot->mailbox = mailbox;
+    slot->mailbox_thread = thread;
+}
+
+static bool prepare_slot(struct slot *slot, long thread)
+{
+    slot->streak = slot->thread == thread ? slot->streak + 1 : 0;
+    slot->thread = thread;
+    if (slot->streak == STREAK_FOR_MAILBOX && slot->mailbox_thread != thread)
+        trade_for_mailbox(slot, thread);
+    if (is_intact(slot))
+        return true;
+    empty_slot(slot);
+    return fill_slot(slot, open_channel(CHANNEL_PROTOCOL));
+}
+
+static bool owns_slots(long thread)
+{
+    return owner == thread || owner == RAW(getpid, 0);
+}
+
+bool channel_take(struct lease *lease, long thread)
+{
+    size_t usable = owns_slots(thread) ? SLOTS : 0;
     for (struct slot *slot = slots; slot < slots + usable; slot++) {
         if (atomic_exchange(&slot->busy, true))
             continue;
-        bool ready = is_intact(slot) || fill_slot(slot);
-        *lease = (struct lease){slot, slot->fd};
+        bool ready = prepare_slot(slot, thread);
+        *lease = (struct lease){slot, slot->fd, slot->mailbox};
         slot->busy = ready;
         return ready;
     }
-    *lease = (struct lease){NULL, open_channel()};
+    *lease = (struct lease){NULL, open_channel(CHANNEL_PROTOCOL), NULL};
     return lease->fd >= 0;
+}
+
+bool channel_take_mailbox(struct lease *lease, long thread)
+{
+    for (struct slot *slot = slots; slot < slots + SLOTS; slot++) {
+        if (slot->mailbox_thread != thread || !owns_slots(thread) ||
+            atomic_exchange(&slot->busy, true))
+            continue;
+        bool ready =
+            slot->mailbox_thread == thread && slot->mailbox->lid == MAILBOX_OPEN && is_intact(slot);
+        *lease = (struct lease){slot, slot->fd, slot->mailbox};
+        if (ready)
+            return true;
+        slot->busy = false;
+    }
+    return false;
 }
 
 bool channel_is_open(void)
@@ -114,28 +180,19 @@ bool channel_is_open(void)
     return slots[0].fd && owner == RAW(getpid, 0);
 }
 
-static bool has_reply(int channel)
-{
-    struct pollfd wanted = {.fd = channel, .events = POLLIN};
-    return RAW(ppoll, (long)&wanted, 1, (long)&(struct timespec){0}) != 0;
-}
-
-void channel_expect_reply(const struct lease *lease)
+void channel_expect_reply(const struct lease *lease, bool (*has_come)(const void *lease))
 {
     if (lease->slot)
-        polling_wait(&lease->slot->polling, has_reply, lease->fd);
+        polling_wait(&lease->slot->polling, has_come, lease, ring_now);
 }
 
 void channel_give_back(struct lease *lease, bool intact)
 {
-    struct slot *slot = lease->slot;
-    if (!slot) {
+    if (!lease->slot) {
         RAW(close, lease->fd);
         return;
     }
-    if (!intact && is_intact(slot)) {
-        RAW(close, slot->fd);
-        slot->fd = 0;
-    }
-    slot->busy = false;
+    if (!intact)
+        empty_slot(lease->slot);
+    lease->slot->busy = false;
 }

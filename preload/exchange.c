@@ -1,29 +1,32 @@
 /* One request and its reply. */
 #include "preload/preload.h"
 
+#include <fcntl.h>
 #include <poll.h>
-#include <string.h>
 #include <sys/socket.h>
 
 #include "common/parcel.h"
 
 void exchange_init(struct exchange *exchange, enum call call)
 {
-    *exchange = (struct exchange){.scratch_fd = -1};
+    *exchange = (struct exchange){0};
     for (size_t i = 0; i <= REQUEST_DESCRIPTORS; i++)
         exchange->request[i] = wire_integer(0);
     exchange->request[REQUEST_CALL] = wire_integer(call);
     exchange->request[REQUEST_THREAD] = wire_integer(RAW(gettid, 0));
 }
 
-static __attribute__((noinline)) bool send_request(const struct exchange *exchange, int channel)
+static __attribute__((noinline)) bool send_request(const struct exchange *exchange, int cwd, int channel)
 {
     struct wire_packet packet;
     if (!wire_pack(exchange->request, REQUEST_FIELDS, &packet))
         return false;
     union parcel parcel;
     struct msghdr message = {.msg_iov = packet.parts, .msg_iovlen = packet.part_count};
-    parcel_attach(&message, &parcel, exchange->fds, exchange->fd_count);
+    int fds[2];
+    for (size_t i = 0; i < 2; i++)
+        fds[i] = exchange->fds[i] == AT_FDCWD ? cwd : exchange->fds[i];
+    parcel_attach(&message, &parcel, fds, exchange->fd_count);
     long sent;
     do
         sent = RAW(sendmsg, channel, (long)&message, MSG_NOSIGNAL, 0, 0, MARK_PROCEED);
@@ -35,25 +38,25 @@ static __attribute__((noinline)) void send_cancel(int channel)
 {
     struct exchange cancel;
     exchange_init(&cancel, CALL_CANCEL);
-    send_request(&cancel, channel);
+    send_request(&cancel, -1, channel);
 }
 
 /* The kernel restarts this wait exactly when it would have restarted the program's own call. If it
  * does not, the broker is told, and answers EINTR if that call is one that blocks. */
-static long await_reply(const struct exchange *exchange, int channel, struct msghdr *message)
+static long await_reply(struct exchange *exchange, int channel, struct msghdr *message)
 {
     const long *raw = ARGUMENTS(channel, (long)message,
                                 exchange->close_on_exec ? MSG_CMSG_CLOEXEC : 0, 0, 0, MARK_PROCEED);
-    for (bool cancelled = false;;) {
+    for (;;) {
         long size =
             exchange->cancellable ? call_cancellable(SYS_recvmsg, raw) : raw_call(SYS_recvmsg, raw);
         if (size == -EAGAIN) /* the program made every descriptor non-blocking */
             size = RAW(ppoll, (long)&(struct pollfd){.fd = channel, .events = POLLIN}, 1);
         else if (size != -EINTR)
             return size;
-        if (size == -EINTR && !cancelled) {
+        if (size == -EINTR && !exchange->cancelled) {
             send_cancel(channel);
-            cancelled = true;
+            exchange->cancelled = true;
         }
     }
 }
@@ -85,17 +88,83 @@ static bool receive_reply(struct exchange *exchange, int channel)
     return true;
 }
 
-bool exchange_run(struct exchange *exchange)
+/* A cancellation may still be in the socket, where the broker would take it for that of a request
+ * that it found in the mailbox. */
+static void finish(const struct exchange *exchange, struct lease *lease, bool answered)
+{
+    channel_give_back(lease, answered && !(exchange->cancelled && lease->mailbox));
+}
+
+static bool has_free_number(int any)
+{
+    long copy = RAW(fcntl, any, F_DUPFD_CLOEXEC, 0);
+    return copy >= 0 && RAW(close, copy) == 0;
+}
+
+/* False if nothing has been done. */
+static bool try_mailbox(struct exchange *exchange, bool *answered)
 {
     struct lease lease;
-    bool leased = channel_take(&lease);
-    bool sent = leased && send_request(exchange, lease.fd);
-    if (exchange->scratch_fd >= 0)
-        RAW(close, exchange->scratch_fd);
+    if (exchange->data || !channel_take_mailbox(&lease, exchange->request[REQUEST_THREAD].integer))
+        return false;
+    bool posted = (!exchange->needs_number || has_free_number(lease.fd)) &&
+                  mailbox_post(lease.mailbox, exchange);
+    *answered = !posted || mailbox_collect(&lease, exchange) || receive_reply(exchange, lease.fd);
+    finish(exchange, &lease, *answered);
+    return posted && !(*answered && exchange->answer == ANSWER_DECLINED);
+}
+
+/* A number that is closed now could be taken by the cwd or the channel in a moment. */
+static bool has_descriptors(const struct exchange *exchange, bool *needs_cwd)
+{
+    for (size_t i = 0; i < exchange->fd_count; i++) {
+        *needs_cwd |= exchange->fds[i] == AT_FDCWD;
+        if (exchange->fds[i] != AT_FDCWD && RAW(fcntl, exchange->fds[i], F_GETFD) < 0)
+            return false;
+    }
+    return true;
+}
+
+static bool has_reply(const void *lease)
+{
+    struct pollfd wanted = {.fd = ((const struct lease *)lease)->fd, .events = POLLIN};
+    return RAW(ppoll, (long)&wanted, 1, (long)&(struct timespec){0}) != 0;
+}
+
+/* Takes `scratch`, and closes it once sent, so that its number is free for the reply. */
+static bool use_socket(struct exchange *exchange, int scratch)
+{
+    struct lease lease;
+    bool leased = channel_take(&lease, exchange->request[REQUEST_THREAD].integer);
+    bool sent = leased && send_request(exchange, scratch, lease.fd);
+    if (sent && lease.mailbox)
+        mailbox_shut(lease.mailbox);
+    if (scratch >= 0)
+        RAW(close, scratch);
     if (sent)
-        channel_expect_reply(&lease);
+        channel_expect_reply(&lease, has_reply);
     bool answered = sent && receive_reply(exchange, lease.fd);
     if (leased)
-        channel_give_back(&lease, answered);
+        finish(exchange, &lease, answered);
     return answered;
+}
+
+bool exchange_run(struct exchange *exchange)
+{
+    bool answered;
+    if (try_mailbox(exchange, &answered))
+        return answered;
+    bool needs_cwd = false;
+    if (!has_descriptors(exchange, &needs_cwd))
+        return false;
+    /* The cwd goes as a descriptor, since the broker may not be allowed to look it up. */
+    long scratch = needs_cwd || exchange->needs_number
+                       ? RAW(openat, AT_FDCWD, (long)(needs_cwd ? "." : "/"), O_PATH | O_CLOEXEC)
+                       : -1;
+    if (scratch == -EMFILE && exchange->needs_number) {
+        exchange->answer = ANSWER_FAILED;
+        exchange->value = EMFILE;
+        return true;
+    }
+    return (scratch >= 0 || !needs_cwd) && use_socket(exchange, (int)scratch);
 }

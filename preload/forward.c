@@ -88,18 +88,11 @@ static bool put_string(struct exchange *exchange, enum request_field field, uint
     return true;
 }
 
-/* The cwd goes as a descriptor, since the broker may not be allowed to look it up. */
 static bool put_descriptor(struct exchange *exchange, size_t index, int fd)
 {
-    if (fd == AT_FDCWD && exchange->scratch_fd < 0)
-        exchange->scratch_fd = (int)RAW(openat, AT_FDCWD, (long)".", O_PATH | O_CLOEXEC);
-    else if (fd == exchange->scratch_fd)
-        return false;
-    fd = fd == AT_FDCWD ? exchange->scratch_fd : fd;
     exchange->fds[exchange->fd_count++] = fd;
     exchange->request[REQUEST_DESCRIPTORS].integer |= 1 << index;
-    /* A number that is closed now could be taken by the cwd or the channel in a moment. */
-    return fd >= 0 && (fd == exchange->scratch_fd || RAW(fcntl, fd, F_GETFD) >= 0);
+    return fd >= 0 || fd == AT_FDCWD;
 }
 
 static bool put_target(struct exchange *exchange, const struct call_form *form, size_t index,
@@ -156,21 +149,12 @@ static bool put_call(struct exchange *exchange, const struct call_form *form, co
     if (makes_file(form, arguments.flags))
         exchange->request[REQUEST_UMASK].integer = read_umask();
     exchange->close_on_exec = arguments.flags & O_CLOEXEC;
+    /* Natively, an open fails for want of a descriptor before it makes or empties anything. */
+    exchange->needs_number = form->call == CALL_OPEN && (arguments.flags & (O_CREAT | O_TRUNC));
     return (!strchr(form->roles, 'n') || put_string(exchange, REQUEST_NAME, arguments.name)) &&
            put_target(exchange, form, 0, &arguments.target[0]) &&
            put_target(exchange, form, 1, &arguments.target[1]) &&
            put_data(exchange, form, &arguments);
-}
-
-/* Natively, an open fails for want of a descriptor before it makes or empties anything. */
-static bool has_room_for_reply(struct exchange *exchange, const struct call_form *form)
-{
-    if (form->call != CALL_OPEN ||
-        !(exchange->request[REQUEST_FLAGS].integer & (O_CREAT | O_TRUNC)))
-        return true;
-    if (exchange->scratch_fd < 0)
-        exchange->scratch_fd = (int)RAW(openat, AT_FDCWD, (long)"/", O_PATH | O_CLOEXEC);
-    return exchange->scratch_fd != -EMFILE;
 }
 
 static long proceed(long number, const long raw[6])
@@ -193,12 +177,7 @@ long forward_with(long number, const long raw[6], struct wire_value data, bool c
     exchange_init(&exchange, form->call);
     exchange.request[REQUEST_DATA] = data;
     exchange.cancellable = cancellable;
-    bool complete = put_call(&exchange, form, raw);
-    if (!has_room_for_reply(&exchange, form))
-        return -EMFILE;
-    if (!complete && exchange.scratch_fd >= 0)
-        RAW(close, exchange.scratch_fd);
-    if (!complete || !exchange_run(&exchange))
+    if (!put_call(&exchange, form, raw) || !exchange_run(&exchange))
         return forward_by_trap(number, raw);
 
     if (exchange.answer == ANSWER_PROCEED)

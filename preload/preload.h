@@ -18,6 +18,7 @@
 
 #include "common/calls.h"
 #include "common/linux/abi.h"
+#include "common/linux/mailbox.h"
 #include "common/ring.h"
 #include "common/wire.h"
 #include "preload/linux/raw.h"
@@ -63,24 +64,28 @@ const char *own_path(void);
 struct lease {
     struct slot *slot;
     int fd;
+    struct mailbox *mailbox; /* or NULL; it may be another thread's */
 };
 
-bool channel_take(struct lease *lease);
+bool channel_take(struct lease *lease, long thread);
+/* The same, but only if the broker is watching a mailbox of this thread's. */
+bool channel_take_mailbox(struct lease *lease, long thread);
 /* Whether an exchange would find one ready. */
 bool channel_is_open(void);
 /* May return before the reply has come. */
-void channel_expect_reply(const struct lease *lease);
+void channel_expect_reply(const struct lease *lease, bool (*has_come)(const void *lease));
 void channel_give_back(struct lease *lease, bool intact);
 
 /* ---- exchange.c ---- */
 
 struct exchange {
     struct wire_value request[REQUEST_FIELDS];
-    int fds[2];
+    int fds[2]; /* or AT_FDCWD */
     size_t fd_count;
-    int scratch_fd;     /* closed once sent, so that its number is free for the reply */
+    bool needs_number;  /* it must fail, having done nothing, if no descriptor could come back */
     bool close_on_exec; /* for the descriptor that comes back */
     bool cancellable;
+    bool cancelled;
 
     enum answer_kind answer;
     long value; /* the descriptor, if one came */
@@ -91,6 +96,17 @@ struct exchange {
 void exchange_init(struct exchange *exchange, enum call call);
 /* False if the broker did not answer. */
 bool exchange_run(struct exchange *exchange);
+
+/* ---- mailbox.c ---- */
+
+/* Maps the one that a new channel begins with. NULL on failure. */
+struct mailbox *mailbox_receive(int channel);
+/* False if the request does not fit, or the broker has stopped looking. */
+bool mailbox_post(struct mailbox *mailbox, const struct exchange *exchange);
+/* False if the reply will be on the socket. */
+bool mailbox_collect(const struct lease *lease, struct exchange *exchange);
+/* Tells the broker to look at the socket. */
+void mailbox_shut(struct mailbox *mailbox);
 
 /* ---- forward.c ---- */
 

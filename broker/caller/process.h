@@ -46,6 +46,10 @@ unsigned process_visit_descendants(bool (*visit)(pid_t pid, const struct process
                                                  void *context),
                                    void *context);
 
+/* Memory to share with the run, which cannot shrink it under the broker. Returns its descriptor, or
+ * -1 with errno. */
+int process_share_memory(const char *name, size_t size, void **address);
+
 /* An O_PATH descriptor, reached through no link to what a process has open; -1 with errno. */
 int process_pin_path(const char *path);
 /* A path that leads to one of the broker's descriptors, whatever has become of its name. */

@@ -15,6 +15,8 @@
 /* socket(AF_UNIX, SOCK_SEQPACKET, CHANNEL_PROTOCOL) traps, and the broker answers with one end of
  * a fresh channel. No name exists that an outsider could connect to. */
 #define CHANNEL_PROTOCOL 0x70737472
+/* The same, for a channel whose first message is a mailbox's descriptor. */
+#define MAILBOX_PROTOCOL 0x70737474
 
 /* socket(AF_UNIX, SOCK_SEQPACKET, GREETING_PROTOCOL, wants_ring, parent) tells a traced run's
  * broker of this process, and may ask for the ring. Any other run answers ENOSYS. */

@@ -6,11 +6,17 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "broker/caller/message.h"
-#include "common/memory.h"
+#include "common/clock.h"
+#include "common/linux/abi.h"
 #include "common/parcel.h"
 #include "common/polling.h"
 #include "common/scope.h"
+
+struct channel {
+    struct caller caller;
+    struct postbox box;
+    struct polling polling;
+};
 
 void caller_attach(struct caller *caller, const void *data, size_t size)
 {
@@ -30,11 +36,9 @@ static bool receive_message(int channel, struct iovec buffer, struct message *me
     return size > 0 && !(header.msg_flags & (MSG_TRUNC | MSG_CTRUNC));
 }
 
-static bool send_reply(struct caller *caller, struct answer answer)
+/* A caller that does not read its replies loses the channel rather than hold this thread. */
+static bool send_reply(const struct caller *caller, struct answer answer)
 {
-    AUTO_RWLOCK pthread_rwlock_t *lock =
-        answer.fd < 0 ? NULL : scope_lock_shared(&caller->doors->deliveries);
-    AUTO_FD int fd = answer.fd;
     struct wire_value values[REPLY_FIELDS] = {
         [REPLY_ANSWER] = wire_integer(answer.kind),
         [REPLY_VALUE] = wire_integer(answer.value),
@@ -43,66 +47,105 @@ static bool send_reply(struct caller *caller, struct answer answer)
     struct wire_packet packet;
     if (!wire_pack(values, REPLY_FIELDS, &packet))
         return false;
-
     union parcel parcel;
     struct msghdr header = {.msg_iov = packet.parts, .msg_iovlen = packet.part_count};
-    parcel_attach(&header, &parcel, &fd, fd >= 0);
-    /* A caller that does not read its replies loses the channel rather than hold this thread. */
+    parcel_attach(&header, &parcel, &answer.fd, answer.fd >= 0);
     return sendmsg(caller->channel, &header, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0;
 }
 
-static bool serve_message(struct caller *caller, struct iovec buffer)
+/* The mailbox opens first, since the next request may follow at once. */
+static bool reply(struct channel *channel, struct answer answer)
 {
-    struct message message;
-    struct request request;
-    if (!receive_message(caller->channel, buffer, &message) ||
-        !message_decode(&message, &request)) {
-        while (message.fd_count > 0)
-            close(message.fds[--message.fd_count]);
-        return false;
-    }
-    if (request.call == CALL_CANCEL)
+    if (polling_is_due(&channel->polling))
+        postbox_open(&channel->box);
+    bool fits = answer.fd < 0 && !channel->caller.reply_size;
+    if (fits && postbox_reply(&channel->box, MAILBOX_ANSWERED, answer))
         return true;
-
-    request.caller = caller;
-    caller->thread = message.thread;
-    caller->umask = message.umask;
-    caller->knows_umask = true;
-    caller->reply_size = 0;
-    struct answer answer = caller->doors->route(caller->doors->context, &request);
-    /* A file must be let go of before its owner goes on. Nobody waits for a directory. */
-    if (!request.target[0].path || !request.target[0].path[0])
-        doors_release_request(&request);
-    bool sent = send_reply(caller, answer);
-    doors_release_request(&request);
+    bool sent = send_reply(&channel->caller, answer);
+    if (!fits)
+        postbox_reply(&channel->box, MAILBOX_ON_SOCKET, answer);
     return sent;
 }
 
-static bool has_message(int channel)
+static bool serve_request(struct channel *channel, const struct message *message,
+                          struct request *request)
 {
-    return poll(&(struct pollfd){.fd = channel, .events = POLLIN}, 1, 0) != 0;
+    struct caller *caller = request->caller = &channel->caller;
+    caller->thread = message->thread;
+    caller->umask = message->umask;
+    caller->knows_umask = true;
+    struct answer answer = caller->doors->route(caller->doors->context, request);
+    /* A file must be let go of before its owner goes on. Nobody waits for a directory. */
+    if (!request->target[0].path || !request->target[0].path[0])
+        doors_release_request(request);
+
+    AUTO_RWLOCK pthread_rwlock_t *lock =
+        answer.fd < 0 ? NULL : scope_lock_shared(&caller->doors->deliveries);
+    bool sent = reply(channel, answer);
+    scope_close(&answer.fd);
+    doors_release_request(request);
+    return sent;
+}
+
+static void message_clear(struct message *message)
+{
+    while (message->fd_count > 0)
+        close(message->fds[--message->fd_count]);
+}
+
+static bool serve_message(struct channel *channel, void *room)
+{
+    __attribute__((cleanup(message_clear))) struct message message = {0};
+    channel->caller.reply_size = 0;
+    if (!postbox_shut(&channel->box)) {
+        if (!receive_message(channel->caller.channel, (struct iovec){room, WIRE_REQUEST_MAX}, &message))
+            return false;
+    } else if (!postbox_collect(&channel->box, room, &message)) {
+        message_clear(&message);
+        return reply(channel, (struct answer){.kind = ANSWER_DECLINED, .fd = -1});
+    }
+    struct request request;
+    return message_decode(&message, &request) &&
+           (request.call == CALL_CANCEL || serve_request(channel, &message, &request));
+}
+
+static bool has_message(const void *where)
+{
+    const struct channel *channel = where;
+    if (channel->box.open)
+        return postbox_has_news(&channel->box);
+    return poll(&(struct pollfd){.fd = channel->caller.channel, .events = POLLIN}, 1, 0) != 0;
+}
+
+static bool send_mailbox(struct channel *channel)
+{
+    AUTO_FD int page = postbox_make(&channel->box, &channel->caller);
+    return page >= 0 && send_reply(&channel->caller, answer_descriptor(page, true));
 }
 
 void channel_serve(struct doors *doors, const struct seccomp_notif *notification, void *room)
 {
-    struct caller caller = {
-        .doors = doors,
-        .trap = notification->id,
-        .thread = (pid_t)notification->pid,
+    struct channel channel = {
+        .caller = {.doors = doors, .trap = notification->id, .thread = (pid_t)notification->pid},
+        .box = POSTBOX_INIT,
+        .polling = POLLING_INIT,
     };
     /* The kernel's word on who this is, taken while the caller still waits. */
-    caller_identity(&caller);
+    caller_identity(&channel.caller);
 
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
-        trap_reply(&caller, answer_errno(errno));
+        trap_reply(&channel.caller, answer_errno(errno));
         return;
     }
-    AUTO_FD int channel = ends[0];
-    caller.channel = channel;
-    trap_reply_with_channel(&caller, ends[1]);
-
-    struct polling polling = POLLING_INIT;
-    while (serve_message(&caller, (struct iovec){room, WIRE_REQUEST_MAX}))
-        polling_wait(&polling, has_message, channel);
+    AUTO_FD int ours = channel.caller.channel = ends[0];
+    AUTO_FD int theirs = ends[1];
+    if ((int)notification->data.args[2] == MAILBOX_PROTOCOL && !send_mailbox(&channel)) {
+        trap_reply(&channel.caller, answer_errno(EOPNOTSUPP));
+    } else {
+        trap_reply_with_channel(&channel.caller, scope_take_fd(&theirs));
+        while (serve_message(&channel, room))
+            polling_wait(&channel.polling, has_message, &channel, clock_ns);
+    }
+    postbox_clear(&channel.box);
 }

@@ -72,8 +72,9 @@ static bool add_thread(struct doors *doors)
 
 static bool asks_for_channel(const struct seccomp_notif *notification)
 {
+    int protocol = (int)notification->data.args[2];
     return notification->data.nr == SYS_socket &&
-           (int)notification->data.args[2] == CHANNEL_PROTOCOL;
+           (protocol == CHANNEL_PROTOCOL || protocol == MAILBOX_PROTOCOL);
 }
 
 /* A caller that is refused a channel still has the traps. */

@@ -8,7 +8,10 @@
 #include <stdatomic.h>
 #include <sys/queue.h>
 
-#include "broker/caller/caller.h"
+#include "broker/caller/message.h"
+#include "broker/caller/process.h"
+#include "common/linux/mailbox.h"
+#include "common/memory.h"
 
 struct caller {
     struct doors *doors;
@@ -61,6 +64,34 @@ bool trap_is_waiting(const struct caller *caller);
 
 /* channel.c: answers the trap that asked for a channel, then serves it until it closes. */
 void channel_serve(struct doors *doors, const struct seccomp_notif *notification, void *room);
+
+/* memory.c: a pidfd for a trapped thread, or -1. Before Linux 6.9 only a first thread has one. */
+int caller_pin_thread(const struct caller *caller);
+
+/* mailbox.c: a channel's mailbox, and what the broker alone knows of it. All but the first and
+ * postbox_has_news() are harmless for a channel that has none. */
+struct postbox {
+    struct mailbox *shared;
+    int thread;
+    int thread_directory;
+    bool open;
+    bool posted;       /* the request in hand came this way */
+    bool out_of_reach; /* the thread is gone, or has hidden its descriptors */
+};
+
+#define POSTBOX_INIT {.thread = -1, .thread_directory = -1}
+
+/* For a trapped caller. Returns the descriptor to send it, or -1 if it is to do without. */
+int postbox_make(struct postbox *box, struct caller *caller);
+void postbox_clear(struct postbox *box);
+void postbox_open(struct postbox *box);
+bool postbox_has_news(const struct postbox *box);
+/* Returns whether a request was posted. */
+bool postbox_shut(struct postbox *box);
+/* Copies that request. The message owns whatever descriptors were fetched; false if not all were. */
+bool postbox_collect(struct postbox *box, void *room, struct message *message);
+/* False if the thread is waiting at the socket. */
+bool postbox_reply(struct postbox *box, enum mailbox_reply reply, struct answer answer);
 
 /* waiting.c */
 void waiting_start(struct doors *doors, struct event_base *base);

@@ -64,9 +64,15 @@ static int confirmed(const struct caller *caller, int fd)
     return -1;
 }
 
+int caller_pin_thread(const struct caller *caller)
+{
+    int fd = (int)syscall(SYS_pidfd_open, caller->thread, PIDFD_FOR_THREAD);
+    return fd >= 0 ? fd : (int)syscall(SYS_pidfd_open, caller->thread, 0);
+}
+
 int caller_copy_fd(struct caller *caller, int number)
 {
-    AUTO_FD int process = (int)syscall(SYS_pidfd_open, caller->thread, PIDFD_FOR_THREAD);
+    AUTO_FD int process = caller_pin_thread(caller);
     if (process < 0)
         process = (int)syscall(SYS_pidfd_open, caller_identity(caller)->pid, 0);
     int fd = process < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, process, number, 0);

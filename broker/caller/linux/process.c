@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
@@ -146,6 +147,16 @@ unsigned process_visit_descendants(bool (*visit)(pid_t pid, const struct process
             count += visit(pid, &kin, context);
     }
     return count;
+}
+
+int process_share_memory(const char *name, size_t size, void **address)
+{
+    AUTO_FD int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd < 0 || ftruncate(fd, (off_t)size) != 0 ||
+        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
+        return -1;
+    *address = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    return *address == MAP_FAILED ? -1 : scope_take_fd(&fd);
 }
 
 int process_pin_path(const char *path)
