@@ -6,6 +6,10 @@
 #include <stddef.h>
 #include <string.h>
 
+enum {
+    SYMLINKS_MAX = 40 /* that the kernel follows in one path */
+};
+
 /* One name of a path; not NUL-terminated. */
 struct component {
     const char *text;

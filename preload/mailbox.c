@@ -52,7 +52,8 @@ bool mailbox_collect(const struct lease *lease, struct exchange *exchange)
 {
     struct mailbox *mailbox = lease->mailbox;
     channel_expect_reply(lease, has_reply);
-    if (atomic_exchange(&mailbox->reply, MAILBOX_ON_SOCKET) != MAILBOX_ANSWERED)
+    if (mailbox->reply != MAILBOX_ANSWERED &&
+        atomic_exchange(&mailbox->reply, MAILBOX_ON_SOCKET) != MAILBOX_ANSWERED)
         return false;
     exchange->answer = (enum answer_kind)mailbox->answer;
     exchange->value = mailbox->value;

@@ -70,6 +70,8 @@ typedef struct answer doors_router(void *context, const struct request *request)
 
 /* `base` runs the watch over callers that wait. */
 struct doors *doors_new(struct event_base *base, doors_router *route, void *context);
+/* Before serving: each thread is to call this once it has replied, while its caller gets on. */
+void doors_after_reply(struct doors *doors, void (*chore)(void *context), void *context);
 /* Starts a detached thread with a stack that can serve, and `extra` bytes more. Returns an errno.
  */
 int doors_start_thread(void *(*body)(void *), void *argument, size_t extra);

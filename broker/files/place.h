@@ -17,10 +17,12 @@ struct place {
     int parent;              /* -1 if the place was reached by descriptor */
     char name[NAME_MAX + 2]; /* in `parent`; it keeps a trailing slash, for the kernel's errno */
     bool trailing_slash;
-    bool for_directory; /* a directory is to be made or moved here */
-    bool for_unnamed;   /* O_TMPFILE: the path is no name that the file will have */
-    bool dots;          /* the name is "." or ".." */
-    int object;         /* -1 with RESOLVE_ENTRY, or if it does not exist */
+    bool for_directory;      /* a directory is to be made or moved here */
+    bool for_unnamed;        /* O_TMPFILE: the path is no name that the file will have */
+    bool dots;               /* the name is "." or ".." */
+    int object;              /* -1 with RESOLVE_ENTRY, or if it does not exist */
+    bool parent_is_borrowed; /* from the target, which must outlive the place */
+    bool object_is_borrowed;
 
     struct strings aliases; /* the whole name as it stood at each symlink */
     bool through_links;

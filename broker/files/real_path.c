@@ -82,7 +82,7 @@ static bool strip_deleted(char *path, const struct stat *status)
 int place_adopt(struct place *place, int fd)
 {
     place->object = fd;
-    if (fd < 0 || fstat(fd, &place->status) != 0)
+    if (fstat(fd, &place->status) != 0)
         return errno;
     place->path = place_real_path(fd);
     if (!place->path)

@@ -19,7 +19,6 @@
 #include "common/scope.h"
 
 enum {
-    SYMLINKS_MAX = 40,
     FINISHED = -1, /* from a step: the place is complete */
 };
 
@@ -37,8 +36,10 @@ struct walk {
 
 void place_clear(struct place *place)
 {
-    scope_close(&place->parent);
-    scope_close(&place->object);
+    if (!place->parent_is_borrowed)
+        scope_close(&place->parent);
+    if (!place->object_is_borrowed)
+        scope_close(&place->object);
     scope_free((void *)&place->path);
     strings_clear(&place->aliases);
 }
@@ -53,6 +54,11 @@ static void walk_clear(struct walk *walk)
 {
     scope_close(&walk->directory);
     free(walk->pending);
+}
+
+static int here(const struct walk *walk)
+{
+    return walk->directory < 0 ? walk->start : walk->directory;
 }
 
 static int open_plain_directory(int start, const char *path, size_t length)
@@ -73,7 +79,9 @@ static int skip_plain_directories(struct walk *walk)
     for (const char *cursor = walk->cursor; path_next(&cursor, &name);)
         last = name.text;
 
-    int start = walk->directory < 0 ? walk->start : walk->directory;
+    int start = here(walk);
+    if (last == walk->cursor && start >= 0)
+        return 0;
     int fd = open_plain_directory(start, walk->cursor, (size_t)(last - walk->cursor));
     walk->link_ahead = fd < 0 && (errno == ELOOP || errno == ENAMETOOLONG);
     if (walk->link_ahead)
@@ -132,7 +140,7 @@ static int follow_process_link(struct walk *walk, const char *directory, const c
         place->path = path_join(directory, name);
         return EACCES;
     }
-    int fd = openat(walk->directory, name, O_PATH | O_CLOEXEC);
+    int fd = openat(here(walk), name, O_PATH | O_CLOEXEC);
     if (fd < 0)
         return errno;
     if (walk->cursor[0]) {
@@ -162,8 +170,8 @@ static char *read_link(const struct walk *walk, int link, const char *name, bool
 static bool kernel_refuses_link(const struct walk *walk, const char *name, const struct stat *link)
 {
     struct stat status;
-    return link->st_uid != geteuid() && fstat(walk->directory, &status) == 0 &&
-           (status.st_mode & S_ISVTX) && fstatat(walk->directory, name, &status, 0) != 0 &&
+    return link->st_uid != geteuid() && fstat(here(walk), &status) == 0 &&
+           (status.st_mode & S_ISVTX) && fstatat(here(walk), name, &status, 0) != 0 &&
            errno == EACCES;
 }
 
@@ -175,7 +183,7 @@ static int follow_link(struct walk *walk, int link, const char *name, const stru
         return EACCES;
     walk->link_ahead = false;
     walk->place->through_links = true;
-    AUTO_FREE char *directory = place_real_path(walk->directory);
+    AUTO_FREE char *directory = place_real_path(here(walk));
     if (!directory)
         return errno;
     bool on_procfs = is_on_procfs(link, status);
@@ -197,7 +205,9 @@ static int name_place(struct walk *walk, const char *name)
     struct place *place = walk->place;
     place->dots = path_is_dots(name);
     (void)snprintf(place->name, sizeof place->name, "%s%s", name, place->trailing_slash ? "/" : "");
-    place->parent = scope_take_fd(&walk->directory);
+    place->parent_is_borrowed = walk->directory < 0;
+    place->parent = here(walk);
+    walk->directory = -1;
 
     bool by_object = place->dots && place->object >= 0;
     AUTO_FREE char *base = place_real_path(by_object ? place->object : place->parent);
@@ -210,7 +220,7 @@ static int name_place(struct walk *walk, const char *name)
 static int finish_at_entry(struct walk *walk, const char *name)
 {
     struct place *place = walk->place;
-    place->exists = fstatat(walk->directory, name, &place->status, AT_SYMLINK_NOFOLLOW) == 0;
+    place->exists = fstatat(here(walk), name, &place->status, AT_SYMLINK_NOFOLLOW) == 0;
     return place->exists || errno == ENOENT ? name_place(walk, name) : errno;
 }
 
@@ -231,7 +241,7 @@ static int step(struct walk *walk)
         return finish_at_entry(walk, name);
 
     struct stat status;
-    AUTO_FD int fd = openat(walk->directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_FD int fd = openat(here(walk), name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0 || fstat(fd, &status) != 0)
         return last && errno == ENOENT ? name_place(walk, name) : errno;
     if (S_ISLNK(status.st_mode) && (walk->cursor[0] || (walk->how & RESOLVE_FOLLOW)))
@@ -268,8 +278,9 @@ static int walk_path(struct caller *caller, const struct target *target, int how
 int place_resolve(struct caller *caller, const struct target *target, int how, struct place *place)
 {
     int error;
-    if (!target->path || (!target->path[0] && (how & RESOLVE_EMPTY)))
-        error = place_adopt(place, fcntl(target->fd, F_DUPFD_CLOEXEC, 0));
+    place->object_is_borrowed = !target->path || (!target->path[0] && (how & RESOLVE_EMPTY));
+    if (place->object_is_borrowed)
+        error = place_adopt(place, target->fd);
     else
         error = target->path[0] ? walk_path(caller, target, how, place) : ENOENT;
     if (error || place->object < 0 || !is_on_procfs(place->object, &place->status))

@@ -4,10 +4,7 @@
 #define POSTERN_POLICY_SYMLINKS_H
 
 #include "common/memory.h"
-
-enum {
-    SYMLINKS_MAX = 40
-};
+#include "common/path.h"
 
 /* `base` is a real path, and `path` is absolute or starts from it. `links`, unless NULL, gets each
  * symlink on the way, by its name in its real directory. Allocated; NULL for a loop. */

@@ -206,9 +206,10 @@ void line_start(struct buffer *line, const struct line_source *source,
     buffer_add(line, "}\n");
 }
 
-void line_event(struct buffer *line, const struct line_source *source, const struct event *event)
+void line_event(struct buffer *line, const struct line_source *source, const struct event *event,
+                struct timespec now)
 {
-    begin(line, source, line_now());
+    begin(line, source, now);
     line_add_number(line, "pid", event->pid);
     line_add_text(line, "program", event->program);
     line_add_text(line, "op", wording_op(event->op));

@@ -50,7 +50,8 @@ void line_source_trace(struct line_source *source, const char *traceparent);
 void line_start(struct buffer *line, const struct line_source *source,
                 const struct record_options *options, const struct line_copy *copy,
                 struct timespec now);
-void line_event(struct buffer *line, const struct line_source *source, const struct event *event);
+void line_event(struct buffer *line, const struct line_source *source, const struct event *event,
+                struct timespec now);
 void line_end(struct buffer *line, const struct line_source *source,
               const struct record_ending *ending, const struct line_counts *counts,
               struct timespec now);

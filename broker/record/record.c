@@ -21,6 +21,13 @@ enum {
 
 static const struct store_limits kept_logs = {.runs = 200, .bytes = 256 << 20};
 
+/* The latest event, if it was allowed: it is encoded when its caller is no longer waiting. */
+struct noted {
+    struct event event;
+    struct timespec time;
+    struct buffer texts; /* empty if there is none */
+};
+
 struct record {
     struct record_options options;
     char id[RECORD_ID_SIZE];
@@ -28,6 +35,7 @@ struct record {
     pid_t opener;
 
     pthread_mutex_t lock; /* guards all that follows */
+    struct noted noted;
     struct buffer line;
     struct sink stored;
     struct rotation rotation;
@@ -136,30 +144,65 @@ static void note_denial(struct record *record, const struct event *denial)
     tally_add(&record->denials, denial);
 }
 
-void record_event(struct record *record, const struct event *event)
+static void encode(struct record *record, const struct event *event, struct timespec time)
 {
-    AUTO_LOCK pthread_mutex_t *lock = scope_lock(&record->lock);
     bool stored =
         record->stored.size < (event->allowed ? STORED_ALLOWED_BYTES : STORED_DENIED_BYTES);
     if (stored || record->copy.path)
-        line_event(&record->line, &record->source, event);
+        line_event(&record->line, &record->source, event, time);
     if (stored)
         rotation_add(&record->rotation, &record->stored, &record->line);
     else
         record->counts.omitted++;
     add_to_copy(record);
+}
 
+static void encode_noted(struct record *record)
+{
+    struct noted *noted = &record->noted;
+    if (!noted->texts.length)
+        return;
+    noted->event.program = noted->texts.bytes;
+    noted->event.target = strchr(noted->event.program, '\0') + 1;
+    noted->event.rule = strchr(noted->event.target, '\0') + 1;
+    encode(record, &noted->event, noted->time);
+    noted->texts.length = 0;
+}
+
+static void note_allowed(struct noted *noted, const struct event *event)
+{
+    const char *const texts[] = {event->program, event->target, event->rule};
+    noted->event = (struct event){.pid = event->pid, .op = event->op, .allowed = true};
+    noted->time = line_now();
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        buffer_add_bytes(&noted->texts, texts[i] ? texts[i] : "",
+                         texts[i] ? strlen(texts[i]) + 1 : 1);
+}
+
+void record_event(struct record *record, const struct event *event)
+{
+    AUTO_LOCK pthread_mutex_t *lock = scope_lock(&record->lock);
+    encode_noted(record);
     if (event->allowed) {
+        note_allowed(&record->noted, event);
         record->counts.allowed++;
         return;
     }
+    encode(record, event, line_now());
     note_denial(record, event);
     flush_both(record);
+}
+
+void record_catch_up(struct record *record)
+{
+    AUTO_LOCK pthread_mutex_t *lock = scope_lock(&record->lock);
+    encode_noted(record);
 }
 
 void record_flush(struct record *record)
 {
     AUTO_LOCK pthread_mutex_t *lock = scope_lock(&record->lock);
+    encode_noted(record);
     flush_both(record);
     rotation_prepare(&record->rotation, &record->stored);
 }
@@ -182,6 +225,7 @@ static void write_end(struct record *record, struct sink *sink, const struct rec
 char *record_finish(struct record *record, const struct record_ending *ending)
 {
     AUTO_LOCK pthread_mutex_t *lock = scope_lock(&record->lock);
+    encode_noted(record);
     struct timespec now = line_now();
     /* The opener's fork, if it had one, may have written lines and then died. */
     if (getpid() == record->opener)
@@ -224,6 +268,7 @@ void record_free(struct record *record)
     sink_close(&record->stored);
     rotation_close(&record->rotation);
     sink_close(&record->copy.sink);
+    buffer_release(&record->noted.texts);
     buffer_release(&record->line);
     tally_release(&record->denials);
     pthread_mutex_destroy(&record->lock);

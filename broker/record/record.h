@@ -58,6 +58,8 @@ const char *record_id(const struct record *record);
  * A flush also prepares for rotation, which needs a thread that may create files in the state. */
 void record_event(struct record *record, const struct event *event);
 void record_flush(struct record *record);
+/* For a thread with time to spare: does work that the next event would otherwise have to. */
+void record_catch_up(struct record *record);
 
 /* Writes the end line. Returns the summary for stderr (the caller frees it), or NULL if there is
  * nothing to say. */

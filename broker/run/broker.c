@@ -290,6 +290,11 @@ static void see_through(struct broker *broker)
     conclude(broker);
 }
 
+static void catch_up(void *record)
+{
+    record_catch_up(record);
+}
+
 static bool start(struct broker *broker)
 {
     struct run_outcome *outcome = &broker->news.outcome;
@@ -298,6 +303,8 @@ static bool start(struct broker *broker)
     struct doors *doors = broker->tracer
                               ? doors_new(broker->base, tracer_route, broker->tracer)
                               : doors_new(broker->base, services_route, &broker->services);
+    if (broker->plan->record)
+        doors_after_reply(doors, catch_up, broker->plan->record);
     return start_confined(broker->plan, broker->control, &broker->services, doors, &broker->command,
                           outcome);
 }

@@ -12,8 +12,8 @@
 #include <stdint.h>
 
 enum mailbox_lid {
-    MAILBOX_SHUT,   /* the broker is reading the socket */
-    MAILBOX_OPEN,   /* only the broker sets this; the thread may change it to either of the others */
+    MAILBOX_SHUT, /* the broker is reading the socket */
+    MAILBOX_OPEN, /* only the broker sets this; the thread may change it to either of the others */
     MAILBOX_POSTED, /* the request is the broker's, and will be answered */
 };
 
@@ -24,16 +24,18 @@ enum mailbox_reply {
 };
 
 enum {
-    MAILBOX_CAPACITY = 4000
+    MAILBOX_CAPACITY = 3900
 };
 
+/* What one side polls has a cache line to itself, apart from what the other is still writing. */
 struct mailbox {
-    _Atomic uint32_t lid;
-    _Atomic uint32_t reply;
+    _Alignas(64) _Atomic uint32_t lid;
+
+    _Alignas(64) _Atomic uint32_t reply;
     _Atomic int32_t answer;
     _Atomic int64_t value;
 
-    _Atomic uint32_t size;
+    _Alignas(64) _Atomic uint32_t size;
     _Atomic uint32_t fd_count;
     _Atomic int32_t fds[2]; /* or AT_FDCWD */
     char request[MAILBOX_CAPACITY];

@@ -75,12 +75,13 @@ static bool serve_request(struct channel *channel, const struct message *message
     caller->umask = message->umask;
     caller->knows_umask = true;
     struct answer answer = caller->doors->route(caller->doors->context, request);
-    /* A file must be let go of before its owner goes on. Nobody waits for a directory. */
-    if (!request->target[0].path || !request->target[0].path[0])
+    /* A socket must be let go of before its owner goes on, which might want its port again. An exec
+     * or a lock waits for a file to be. Nobody waits for a directory. */
+    bool has_object = !request->target[0].path || !request->target[0].path[0];
+    if (has_object && request->call > CALL_REMOVEXATTR)
         doors_release_request(request);
-
     AUTO_RWLOCK pthread_rwlock_t *lock =
-        answer.fd < 0 ? NULL : scope_lock_shared(&caller->doors->deliveries);
+        answer.fd >= 0 || has_object ? scope_lock_shared(&caller->doors->deliveries) : NULL;
     bool sent = reply(channel, answer);
     scope_close(&answer.fd);
     doors_release_request(request);
@@ -98,7 +99,8 @@ static bool serve_message(struct channel *channel, void *room)
     __attribute__((cleanup(message_clear))) struct message message = {0};
     channel->caller.reply_size = 0;
     if (!postbox_shut(&channel->box)) {
-        if (!receive_message(channel->caller.channel, (struct iovec){room, WIRE_REQUEST_MAX}, &message))
+        if (!receive_message(channel->caller.channel, (struct iovec){room, WIRE_REQUEST_MAX},
+                             &message))
             return false;
     } else if (!postbox_collect(&channel->box, room, &message)) {
         message_clear(&message);
@@ -144,8 +146,10 @@ void channel_serve(struct doors *doors, const struct seccomp_notif *notification
         trap_reply(&channel.caller, answer_errno(EOPNOTSUPP));
     } else {
         trap_reply_with_channel(&channel.caller, scope_take_fd(&theirs));
-        while (serve_message(&channel, room))
+        while (serve_message(&channel, room)) {
+            doors_do_chore(doors);
             polling_wait(&channel.polling, has_message, &channel, clock_ns);
+        }
     }
     postbox_clear(&channel.box);
 }

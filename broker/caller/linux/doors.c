@@ -34,6 +34,18 @@ struct doors *doors_new(struct event_base *base, doors_router *route, void *cont
     return doors;
 }
 
+void doors_after_reply(struct doors *doors, void (*chore)(void *context), void *context)
+{
+    doors->chore = chore;
+    doors->chore_context = context;
+}
+
+void doors_do_chore(const struct doors *doors)
+{
+    if (doors->chore)
+        doors->chore(doors->chore_context);
+}
+
 static bool receive_trap(const struct doors *doors, struct seccomp_notif *notification)
 {
     for (;;) {

@@ -35,6 +35,8 @@ struct caller {
 struct doors {
     doors_router *route;
     void *context;
+    void (*chore)(void *context);
+    void *chore_context;
     int listener;
     sem_t opened;
 
@@ -49,9 +51,10 @@ struct doors {
     bool watching;
 };
 
-/* Closes the request's descriptors. That comes before the reply, so that the broker's copies never
- * outlive the caller's. */
+/* Closes the request's descriptors. The broker's copies must not be found to outlive the caller's.
+ */
 void doors_release_request(struct request *request);
+void doors_do_chore(const struct doors *doors);
 
 /* Each serving thread has WIRE_REQUEST_MAX bytes of `room` for the request in hand. */
 
@@ -79,7 +82,10 @@ struct postbox {
     bool out_of_reach; /* the thread is gone, or has hidden its descriptors */
 };
 
-#define POSTBOX_INIT {.thread = -1, .thread_directory = -1}
+#define POSTBOX_INIT                         \
+    {                                        \
+        .thread = -1, .thread_directory = -1 \
+    }
 
 /* For a trapped caller. Returns the descriptor to send it, or -1 if it is to do without. */
 int postbox_make(struct postbox *box, struct caller *caller);
@@ -88,7 +94,8 @@ void postbox_open(struct postbox *box);
 bool postbox_has_news(const struct postbox *box);
 /* Returns whether a request was posted. */
 bool postbox_shut(struct postbox *box);
-/* Copies that request. The message owns whatever descriptors were fetched; false if not all were. */
+/* Copies that request. The message owns whatever descriptors were fetched; false if not all were.
+ */
 bool postbox_collect(struct postbox *box, void *room, struct message *message);
 /* False if the thread is waiting at the socket. */
 bool postbox_reply(struct postbox *box, enum mailbox_reply reply, struct answer answer);

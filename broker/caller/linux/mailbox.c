@@ -58,7 +58,7 @@ void postbox_open(struct postbox *box)
 {
     box->open = box->shared && !box->out_of_reach;
     if (box->open)
-        box->shared->lid = MAILBOX_OPEN;
+        atomic_store_explicit(&box->shared->lid, MAILBOX_OPEN, memory_order_release);
 }
 
 bool postbox_has_news(const struct postbox *box)
@@ -98,7 +98,7 @@ bool postbox_reply(struct postbox *box, enum mailbox_reply reply, struct answer 
 {
     if (!box->posted)
         return false;
-    box->shared->answer = answer.kind;
-    box->shared->value = answer.value;
+    atomic_store_explicit(&box->shared->answer, answer.kind, memory_order_relaxed);
+    atomic_store_explicit(&box->shared->value, answer.value, memory_order_relaxed);
     return atomic_compare_exchange_strong(&box->shared->reply, &(uint32_t){MAILBOX_AWAITED}, reply);
 }

@@ -1,10 +1,7 @@
 #include "broker/caller/process.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
 #include "common/scope.h"
@@ -147,42 +144,4 @@ unsigned process_visit_descendants(bool (*visit)(pid_t pid, const struct process
             count += visit(pid, &kin, context);
     }
     return count;
-}
-
-int process_share_memory(const char *name, size_t size, void **address)
-{
-    AUTO_FD int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (fd < 0 || ftruncate(fd, (off_t)size) != 0 ||
-        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
-        return -1;
-    *address = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    return *address == MAP_FAILED ? -1 : scope_take_fd(&fd);
-}
-
-int process_pin_path(const char *path)
-{
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_MAGICLINKS};
-    return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
-}
-
-const char *process_descriptor_path(int fd, char path[DESCRIPTOR_PATH_SIZE])
-{
-    (void)snprintf(path, DESCRIPTOR_PATH_SIZE, "/proc/self/fd/%d", fd);
-    return path;
-}
-
-/* Walking to it would be half of the work. */
-static int own_descriptors = -1;
-
-void process_pin_own_descriptors(void)
-{
-    own_descriptors = open("/proc/self/fd", O_PATH | O_DIRECTORY | O_CLOEXEC);
-}
-
-ssize_t process_read_descriptor_name(int fd, char *name, size_t size)
-{
-    char path[DESCRIPTOR_PATH_SIZE];
-    process_descriptor_path(fd, path);
-    return own_descriptors < 0 ? readlink(path, name, size)
-                               : readlinkat(own_descriptors, strrchr(path, '/') + 1, name, size);
 }
