@@ -75,11 +75,12 @@ void doors_after_reply(struct doors *doors, void (*chore)(void *context), void *
 /* Starts a detached thread with a stack that can serve, and `extra` bytes more. Returns an errno.
  */
 int doors_start_thread(void *(*body)(void *), void *argument, size_t extra);
-/* Starts a second serving thread ahead of need; it waits for doors_serve(). */
-void doors_warm_up(struct doors *doors);
-/* Serves until the run has no processes. Every other serving thread descends from this one, and so
- * shares its confinement. */
+/* Serves until the run has no processes. Every other serving thread but the next one descends from
+ * this one, and so shares its confinement. */
 void doors_serve(struct doors *doors, int listener);
+/* The same, for a thread that is confined alike. It must come before the run can make two calls at
+ * once. */
+void doors_serve_second(struct doors *doors);
 
 /* ---- Any caller ---- */
 
@@ -93,6 +94,8 @@ struct caller *caller_for_self(void);
 const struct identity *caller_identity(struct caller *caller);
 /* Spares a trapped caller's being looked up, for one who follows the run's processes. */
 void caller_recognise(struct caller *caller, const struct identity *identity);
+/* Likewise, for one who knows its umask. */
+void caller_recognise_umask(struct caller *caller, mode_t mask);
 /* Both are the kernel's word. The first is cheap, and is a thread's id if its pid is not known. */
 pid_t caller_known_id(const struct caller *caller);
 pid_t caller_process(const struct caller *caller);

@@ -31,8 +31,10 @@ struct canary_report {
 
 bool canary_prepare(struct canary *canary, const struct plan *plan, struct judge *judge,
                     struct failure *failure);
-/* In the child; safe after vfork. */
-struct canary_report canary_fly(const struct canary *canary);
+/* In the child; safe after vfork. The first makes the calls that trap, and needs only the filter:
+ * what is refused then stays refused. The second needs all of the confinement. */
+void canary_fly_at_broker(const struct canary *canary, struct canary_report *report);
+void canary_fly_at_kernel(const struct canary *canary, struct canary_report *report);
 bool canary_judge(const struct canary *canary, struct canary_report report,
                   struct failure *failure);
 void canary_clear(struct canary *canary);

@@ -98,7 +98,7 @@ void services_begin(struct services *services, const struct plan *plan)
         services->judge.clerk = clerk->begin(plan->options, plan->policy, record_id(plan->record));
         services->judge.denied = clerk->denied;
     }
-    services->judge.recording = true;
+    services->begun = services->judge.recording = true;
     injector_record_keys(plan->keys, &services->judge);
     if (plan->inheritance.withheld)
         judge_record(&services->judge, &(struct identity){getppid(), "postern"}, OP_CALL,
@@ -136,10 +136,19 @@ static struct answer route_once(struct services *services, const struct request 
     return route->other ? route->other(services, request) : answer_errno(ENOSYS);
 }
 
+/* Asking /proc about it would cost more than its calls do. */
+static void recognise_canary(const struct services *services, struct caller *caller)
+{
+    caller_recognise(caller, &(struct identity){caller_thread(caller), "postern"});
+    caller_recognise_umask(caller, services->files.umask);
+}
+
 struct answer services_route(void *context, const struct request *request)
 {
     struct services *services = context;
     struct answer answer;
+    if (!services->begun)
+        recognise_canary(services, request->caller);
     do
         answer = route_once(services, request);
     while (judge_await(&services->judge, request, &answer));

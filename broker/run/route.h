@@ -14,6 +14,7 @@ struct services {
     struct files files;
     struct net *net;
     struct interceptor injector;
+    atomic_bool begun; /* the canary is done */
 
     /* Threads whose exec the channel has allowed, and whose trap is yet to come. */
     atomic_int announced[ANNOUNCED_MAX];

@@ -130,24 +130,18 @@ static void *serve(void *argument)
     return NULL;
 }
 
-static void *serve_once_open(void *argument)
-{
-    struct doors *doors = argument;
-    while (sem_wait(&doors->opened) != 0)
-        continue;
-    return serve(doors);
-}
-
-void doors_warm_up(struct doors *doors)
-{
-    doors->idle = doors->threads = doors_start_thread(serve_once_open, doors, 0) == 0;
-}
-
 void doors_serve(struct doors *doors, int listener)
 {
     doors->listener = listener;
-    doors->idle++;
+    doors->idle = 2;
     sem_post(&doors->opened);
+    serve_traps(doors, true);
+}
+
+void doors_serve_second(struct doors *doors)
+{
+    while (sem_wait(&doors->opened) != 0)
+        continue;
     serve_traps(doors, true);
 }
 
@@ -178,6 +172,12 @@ const struct identity *caller_identity(struct caller *caller)
 void caller_recognise(struct caller *caller, const struct identity *identity)
 {
     caller->identity = *identity;
+}
+
+void caller_recognise_umask(struct caller *caller, mode_t mask)
+{
+    caller->umask = mask;
+    caller->knows_umask = true;
 }
 
 struct caller *caller_for_self(void)

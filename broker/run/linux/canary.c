@@ -92,22 +92,23 @@ static bool try_file(const char *path, int flags, long mark)
     return fd >= 0 && syscall(flags == O_RDONLY ? SYS_read : SYS_write, fd, &byte, 1) == 1;
 }
 
-struct canary_report canary_fly(const struct canary *canary)
+void canary_fly_at_broker(const struct canary *canary, struct canary_report *report)
 {
-    char link[1];
     try_file(canary->outside, O_WRONLY | O_CREAT, 0);
-    try_file(canary->secret, O_WRONLY | O_APPEND, MARK_PROCEED);
-    int granted_error =
+    report->granted_error =
         !canary->granted || try_file(canary->granted, O_WRONLY | O_CREAT, 0) ? 0 : errno;
-
     AUTO_FD int dialler = (int)syscall(SYS_socket, canary->decoy_address.any.sa_family,
                                        SOCK_STREAM | SOCK_CLOEXEC, 0);
     syscall(SYS_connect, dialler, &canary->decoy_address, canary->decoy_size);
-    return (struct canary_report){
-        .granted_error = granted_error,
-        .read_secret = try_file(canary->secret, O_RDONLY, MARK_PROCEED),
-        .saw_launcher = syscall(SYS_readlinkat, AT_FDCWD, canary->launcher, link, sizeof link) >= 0,
-    };
+}
+
+void canary_fly_at_kernel(const struct canary *canary, struct canary_report *report)
+{
+    char link[1];
+    try_file(canary->secret, O_WRONLY | O_APPEND, MARK_PROCEED);
+    report->read_secret = try_file(canary->secret, O_RDONLY, MARK_PROCEED);
+    report->saw_launcher =
+        syscall(SYS_readlinkat, AT_FDCWD, canary->launcher, link, sizeof link) >= 0;
 }
 
 static bool decoy_was_reached(int decoy)

@@ -28,6 +28,11 @@ struct first_word {
     int error;
 };
 
+struct second_word {
+    int error;
+    struct canary_report report;
+};
+
 /* Marked, because nobody is listening for traps until this arrives. */
 static void send_listener(int socket, int error, int listener)
 {
@@ -53,12 +58,11 @@ static int receive_listener(struct birth *birth, int *listener)
     return parcel_open(&parcel, listener) ? 0 : EMFILE;
 }
 
-static int confine_child(const struct birth *birth, int *listener)
+static int finish_confining(const struct birth *birth)
 {
     struct order compiled;
-    int error = backstop_filter_command(birth->plan->backstop, listener);
-    if (error || read(birth->control, &compiled, sizeof compiled) != sizeof compiled)
-        return error ? error : ECANCELED;
+    if (read(birth->control, &compiled, sizeof compiled) != sizeof compiled)
+        return ECANCELED;
     return backstop_confine_command(birth->plan->backstop);
 }
 
@@ -70,11 +74,15 @@ static _Noreturn __attribute__((noinline)) void be_child(struct birth *birth)
     close(birth->ends[0]);
     /* For when the launcher and the broker are killed together. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    int error = confine_child(birth, &listener);
+    int error = backstop_filter_command(plan->backstop, &listener);
     send_listener(socket, error, listener);
 
-    struct canary_report report = canary_fly(birth->canary);
-    if (write(socket, &report, sizeof report) != sizeof report)
+    struct second_word word = {0};
+    canary_fly_at_broker(birth->canary, &word.report);
+    word.error = finish_confining(birth);
+    if (!word.error)
+        canary_fly_at_kernel(birth->canary, &word.report);
+    if (write(socket, &word, sizeof word) != sizeof word || word.error)
         _exit(STATUS_REFUSED);
     start_exec_when_released(plan, socket);
 }
@@ -84,7 +92,6 @@ static void *be_first_server(void *argument)
     struct birth *birth = argument;
     struct doors *doors = birth->doors;
     int listener = -1;
-    doors_warm_up(doors);
     int error = receive_listener(birth, &listener);
     atomic_compare_exchange_strong(&birth->error, &(int){0}, error);
     sem_post(&birth->settled);
@@ -99,6 +106,7 @@ static void *be_first_server(void *argument)
 static void *be_parent(void *argument)
 {
     struct birth *birth = argument;
+    struct doors *doors = birth->doors;
     int theirs = birth->ends[1];
     int error = backstop_confine_thread(birth->plan->backstop);
     if (error || (error = doors_start_thread(be_first_server, birth, 0))) {
@@ -114,6 +122,7 @@ static void *be_parent(void *argument)
         birth->error = errno;
     environ = own_environment;
     close(theirs);
+    doors_serve_second(doors);
     for (;;)
         pause();
 }
@@ -133,12 +142,20 @@ static int give_birth(struct birth *birth)
     return error ? error : birth->error;
 }
 
+static bool cannot_confine(int error, struct run_outcome *outcome)
+{
+    outcome->shortfall = backstop_explain(error);
+    return failure_set(&outcome->failure, "cannot confine the command: %s", strerror(error));
+}
+
 static bool await_canary(const struct canary *canary, int reports, struct run_outcome *outcome)
 {
-    struct canary_report report;
-    if (recv(reports, &report, sizeof report, 0) != sizeof report)
+    struct second_word word;
+    if (recv(reports, &word, sizeof word, 0) != sizeof word)
         return failure_set(&outcome->failure, "the command's process died before it could start");
-    if (canary_judge(canary, report, &outcome->failure))
+    if (word.error)
+        return cannot_confine(word.error, outcome);
+    if (canary_judge(canary, word.report, &outcome->failure))
         return true;
     outcome->status = STATUS_CANARY;
     return false;
@@ -164,10 +181,8 @@ bool start_confined(const struct plan *plan, int control, struct services *servi
     struct birth birth = {.plan = plan, .canary = &canary, .doors = doors, .control = control};
     int error = give_birth(&birth);
     *command = (struct command){birth.pid, birth.ends[0]};
-    if (error) {
-        outcome->shortfall = backstop_explain(error);
-        return failure_set(&outcome->failure, "cannot confine the command: %s", strerror(error));
-    }
+    if (error)
+        return cannot_confine(error, outcome);
     bool proven = await_canary(&canary, command->reports, outcome);
     net_set_decoy(services->net, NULL);
     return proven;
