@@ -21,6 +21,11 @@ void *memory_new(size_t size)
     return require(calloc(1, size ? size : 1));
 }
 
+void *memory_uncleared(size_t size)
+{
+    return require(malloc(size));
+}
+
 void *memory_grow(void *array, size_t count, size_t element_size)
 {
     /* Capacity doubles, so an array is full exactly when its count is a power of two. */
@@ -47,6 +52,13 @@ char *memory_format(const char *format, ...)
     int length = vasprintf(&text, format, arguments);
     va_end(arguments);
     return require(length < 0 ? NULL : text);
+}
+
+void memory_expect_launch(void)
+{
+#ifdef M_TOP_PAD
+    mallopt(M_TOP_PAD, 1 << 19);
+#endif
 }
 
 void memory_share_one_arena(void)

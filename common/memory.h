@@ -11,12 +11,16 @@
 
 /* Zeroed. */
 void *memory_new(size_t size) MEMORY_FRESH;
+/* For a large buffer, most of whose pages may never be touched. */
+void *memory_uncleared(size_t size) MEMORY_FRESH;
 /* Makes room for one more element in an array of `count` that only this function has sized. */
 void *memory_grow(void *array, size_t count, size_t element_size) __attribute__((returns_nonnull));
 char *memory_copy(const char *text) MEMORY_FRESH;
 char *memory_copy_part(const char *text, size_t length) MEMORY_FRESH;
 char *memory_format(const char *format, ...) MEMORY_FRESH __attribute__((format(printf, 1, 2)));
 
+/* Spares the heap from growing and shrinking in small steps. */
+void memory_expect_launch(void);
 /* Before starting threads: an arena for each costs start-up time and memory, for little. */
 void memory_share_one_arena(void);
 

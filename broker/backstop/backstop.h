@@ -47,6 +47,8 @@ bool backstop_compile_for_command(const struct backstop *backstop, struct failur
 /* `writable` are inherited descriptors that /dev/stdout and its like may reopen. */
 bool backstop_compile_for_broker(struct backstop *backstop, const int *writable, size_t count,
                                  struct failure *failure);
+/* Once the command is confined, so that freeing them does not add to the exit. */
+void backstop_release_rules(struct backstop *backstop);
 void backstop_free(struct backstop *backstop);
 
 /* The four stages of lockdown, in order. Each returns an errno. */

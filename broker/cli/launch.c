@@ -122,7 +122,7 @@ void launch_and_report(const struct run_options *options, bool quiet, struct run
 
 int launch_attached(const struct run_options *options, bool quiet)
 {
-    AUTO_FREE struct run_outcome *outcome = memory_new(sizeof *outcome);
+    AUTO_FREE struct run_outcome *outcome = memory_uncleared(sizeof *outcome);
     launch_and_report(options, quiet, outcome);
     if (outcome->interrupted)
         launch_die_of_interrupt();

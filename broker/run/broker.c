@@ -36,7 +36,7 @@ struct broker {
     int wait_status;
     bool ending; /* TERM has been sent */
     struct record_ending record;
-    struct news news;
+    struct news news; /* last, for its size */
 };
 
 static void tell(struct broker *broker, int kind, int signal)
@@ -280,6 +280,8 @@ static void see_through(struct broker *broker)
     tell(broker, NEWS_STARTED, 0);
     start_release(&broker->command);
     inheritance_release(&broker->plan->inheritance);
+    if (broker->plan->backstop)
+        backstop_release_rules(broker->plan->backstop);
 
     if (broker->plan->options->hooks.started)
         event_base_once(broker->base, broker->command.reports, EV_READ, on_exec, broker, NULL);
@@ -311,7 +313,8 @@ static bool start(struct broker *broker)
 
 _Noreturn void broker_main(struct plan *plan, int control)
 {
-    struct broker *broker = memory_new(sizeof *broker);
+    struct broker *broker = memory_uncleared(sizeof *broker);
+    memset(broker, 0, offsetof(struct broker, news.outcome.summary) + 1);
     struct run_outcome *outcome = &broker->news.outcome;
     broker->plan = plan;
     broker->control = control;

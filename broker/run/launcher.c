@@ -154,7 +154,7 @@ static void finish_output(struct launcher *launcher, struct run_outcome *outcome
 
 static void see_through(struct launcher *launcher, struct plan *plan, struct run_outcome *outcome)
 {
-    AUTO_FREE struct news *news = memory_new(sizeof *news);
+    AUTO_FREE struct news *news = memory_uncleared(sizeof *news);
     bool ready = do_own_share(launcher, plan, &outcome->failure);
     bool ended = supervise(launcher, news);
     if (ended && ready)
@@ -228,6 +228,7 @@ static void launch(struct launcher *launcher, const struct run_options *options,
 void run_launch(const struct run_options *options, struct run_outcome *outcome)
 {
     struct launcher launcher = {.control = -1, .signals = -1, .hooks = &options->hooks};
+    memory_expect_launch();
     memset(outcome, 0, offsetof(struct run_outcome, summary) + 1);
     outcome->status = STATUS_REFUSED;
     launch(&launcher, options, outcome);

@@ -53,12 +53,17 @@ bool backstop_compile_for_broker(struct backstop *backstop, const int *writable,
     return succeeded(backstop->broker_ruleset < 0 ? errno : 0, failure);
 }
 
+void backstop_release_rules(struct backstop *backstop)
+{
+    scope_close(&backstop->broker_ruleset);
+    scope_close(&backstop->command_ruleset);
+}
+
 void backstop_free(struct backstop *backstop)
 {
     if (!backstop)
         return;
-    scope_close(&backstop->broker_ruleset);
-    close(backstop->command_ruleset);
+    backstop_release_rules(backstop);
     free(backstop);
 }
 

@@ -104,9 +104,7 @@ static void offer_channel(struct doors *doors, const struct seccomp_notif *notif
 static void serve_traps(struct doors *doors, bool stays)
 {
     /* On the stack, every page of it would be touched by the probes against stack clashes. */
-    AUTO_FREE void *room = malloc(WIRE_REQUEST_MAX);
-    if (!room)
-        abort();
+    AUTO_FREE void *room = memory_uncleared(WIRE_REQUEST_MAX);
     struct seccomp_notif notification;
     while (receive_trap(doors, &notification)) {
         bool spare = --doors->idle > 0 || add_thread(doors);
