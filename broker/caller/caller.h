@@ -68,10 +68,16 @@ static inline struct answer answer_proceed(void)
 
 typedef struct answer doors_router(void *context, const struct request *request);
 
-/* `base` runs the watch over callers that wait. */
-struct doors *doors_new(struct event_base *base, doors_router *route, void *context);
-/* Before serving: each thread is to call this once it has replied, while its caller gets on. */
-void doors_after_reply(struct doors *doors, void (*chore)(void *context), void *context);
+struct doors_setup {
+    struct event_base *base; /* runs the watch over callers that wait */
+    doors_router *route;
+    void *route_context;
+    void (*chore)(void *context); /* after each reply, while its caller gets on; or NULL */
+    void *chore_context;
+    bool reads_arguments; /* or a trapped exec's request has none */
+};
+
+struct doors *doors_new(const struct doors_setup *setup);
 /* Starts a detached thread with a stack that can serve, and `extra` bytes more. Returns an errno.
  */
 int doors_start_thread(void *(*body)(void *), void *argument, size_t extra);

@@ -297,16 +297,25 @@ static void catch_up(void *record)
     record_catch_up(record);
 }
 
+static struct doors *open_doors(struct broker *broker)
+{
+    const struct plan *plan = broker->plan;
+    return doors_new(&(struct doors_setup){
+        .base = broker->base,
+        .route = broker->tracer ? tracer_route : services_route,
+        .route_context = broker->tracer ? (void *)broker->tracer : &broker->services,
+        .chore = plan->record ? catch_up : NULL,
+        .chore_context = plan->record,
+        .reads_arguments = broker->tracer || policy_has_command_rules(plan->policy),
+    });
+}
+
 static bool start(struct broker *broker)
 {
     struct run_outcome *outcome = &broker->news.outcome;
     if (broker->plan->options->unconfined)
         return start_unconfined(broker->plan, &broker->command, &outcome->failure);
-    struct doors *doors = broker->tracer
-                              ? doors_new(broker->base, tracer_route, broker->tracer)
-                              : doors_new(broker->base, services_route, &broker->services);
-    if (broker->plan->record)
-        doors_after_reply(doors, catch_up, broker->plan->record);
+    struct doors *doors = open_doors(broker);
     return start_confined(broker->plan, broker->control, &broker->services, doors, &broker->command,
                           outcome);
 }

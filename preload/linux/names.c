@@ -9,7 +9,8 @@
 #include "common/path.h"
 
 enum {
-    REMEMBERED_NS = 10000000 /* a rename from outside the run can go unnoticed for this long */
+    REMEMBERED_NS = 10000000, /* a rename from outside the run can go unnoticed for this long */
+    REMEMBERED_LENGTH = 512, /* with a second page of data, every exec would map one more area */
 };
 
 /* The directory that a program is working its way through. */
@@ -21,7 +22,7 @@ static struct {
     uint32_t moves;
     uint64_t since;
     size_t length;
-    char path[WIRE_STRING_MAX];
+    char path[REMEMBERED_LENGTH];
 } latest;
 
 char *names_put_number(char *out, unsigned long number)
@@ -55,17 +56,19 @@ static size_t name_of_directory(char *out, int fd, const struct ring_draft *draf
     if (fd == AT_FDCWD || RAW(fstat, fd, (long)&status) != 0 || atomic_exchange(&latest.busy, true))
         return names_of_descriptor(out, fd);
     uint32_t moves = draft->ring->moves;
-    if (fd != latest.fd || status.st_dev != latest.device || status.st_ino != latest.inode ||
+    size_t length = latest.length;
+    if (fd != latest.fd || length > sizeof latest.path || status.st_dev != latest.device || status.st_ino != latest.inode ||
         moves != latest.moves || draft->record->stamp - latest.since > REMEMBERED_NS) {
         latest.fd = fd;
         latest.device = status.st_dev;
         latest.inode = status.st_ino;
         latest.moves = moves;
         latest.since = draft->record->stamp;
-        latest.length = names_of_descriptor(latest.path, fd);
+        length = latest.length = names_of_descriptor(out, fd);
+        memcpy(latest.path, out, length > sizeof latest.path ? 0 : length);
+    } else {
+        memcpy(out, latest.path, length);
     }
-    size_t length = latest.length;
-    memcpy(out, latest.path, length);
     atomic_store_explicit(&latest.busy, false, memory_order_release);
     return length;
 }

@@ -6,7 +6,7 @@
 
 enum {
     NOT_THE_DEFAULT_VERSION = 0x8000,
-    KNOWN_MAX = 128,
+    KNOWN_MAX = 100,
 };
 
 struct object {

@@ -73,7 +73,7 @@ static bool serve_request(struct channel *channel, const struct message *message
     struct caller *caller = request->caller = &channel->caller;
     caller->thread = message->thread;
     caller_recognise_umask(caller, message->umask);
-    struct answer answer = caller->doors->route(caller->doors->context, request);
+    struct answer answer = doors_route(request);
     /* A socket must be let go of before its owner goes on, which might want its port again. An exec
      * or a lock waits for a file to be. Nobody waits for a directory. */
     bool has_object = !request->target[0].path || !request->target[0].path[0];

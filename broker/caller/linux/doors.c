@@ -22,28 +22,27 @@ enum {
     STACK_SIZE = 1 << 20,
 };
 
-struct doors *doors_new(struct event_base *base, doors_router *route, void *context)
+struct doors *doors_new(const struct doors_setup *setup)
 {
     struct doors *doors = memory_new(sizeof *doors);
     process_pin_own_descriptors();
-    doors->route = route;
-    doors->context = context;
+    doors->setup = *setup;
     pthread_rwlock_init(&doors->deliveries, NULL);
     sem_init(&doors->opened, 0, 0);
-    waiting_start(doors, base);
+    waiting_start(doors, setup->base);
     return doors;
 }
 
-void doors_after_reply(struct doors *doors, void (*chore)(void *context), void *context)
+struct answer doors_route(const struct request *request)
 {
-    doors->chore = chore;
-    doors->chore_context = context;
+    const struct doors_setup *setup = &request->caller->doors->setup;
+    return setup->route(setup->route_context, request);
 }
 
 void doors_do_chore(const struct doors *doors)
 {
-    if (doors->chore)
-        doors->chore(doors->chore_context);
+    if (doors->setup.chore)
+        doors->setup.chore(doors->setup.chore_context);
 }
 
 static bool receive_trap(const struct doors *doors, struct seccomp_notif *notification)

@@ -33,10 +33,7 @@ struct caller {
 };
 
 struct doors {
-    doors_router *route;
-    void *context;
-    void (*chore)(void *context);
-    void *chore_context;
+    struct doors_setup setup;
     int listener;
     sem_t opened;
 
@@ -54,6 +51,7 @@ struct doors {
 /* Closes the request's descriptors. The broker's copies must not be found to outlive the caller's.
  */
 void doors_release_request(struct request *request);
+struct answer doors_route(const struct request *request);
 void doors_do_chore(const struct doors *doors);
 
 /* Each serving thread has WIRE_REQUEST_MAX bytes of `room` for the request in hand. */

@@ -101,7 +101,9 @@ static int copy_data(struct request *request, const struct call_arguments *from,
         return 0;
     request->data = copies->data.bytes;
     if (from->data_role == 'a')
-        return copy_arguments(request, from->data, copies->data.bytes);
+        return request->caller->doors->setup.reads_arguments
+                   ? copy_arguments(request, from->data, copies->data.bytes)
+                   : 0;
     if (from->data_role != 'b') {
         request->size = sizeof copies->data.times;
         return copy_times(request->caller, from, copies->data.times);
@@ -191,6 +193,16 @@ void trap_reply_with_channel(struct caller *caller, int channel)
     close(channel);
 }
 
+/* A process chooses its own name, so its word is as good as /proc's. */
+static void take_name(struct caller *caller, const struct request *request)
+{
+    if (request->syscall != SYS_execve || request->raw[5] != MARK_NAMED ||
+        caller_process(caller) != caller->thread)
+        return;
+    caller->identity.pid = caller->thread;
+    memcpy(caller->identity.program, &request->raw[3], sizeof caller->identity.program - 1);
+}
+
 _Static_assert(sizeof(struct copies) <= WIRE_REQUEST_MAX, "a trap must fit a thread's room");
 
 void trap_serve(struct doors *doors, const struct seccomp_notif *notification, void *room)
@@ -209,6 +221,7 @@ void trap_serve(struct doors *doors, const struct seccomp_notif *notification, v
         .syscall = notification->data.nr,
     };
     memcpy(request.raw, notification->data.args, sizeof request.raw);
+    take_name(&caller, &request);
 
     const struct call_form *form = call_form_of(request.syscall);
     int error = form ? decode(form, &request, room) : 0;
@@ -216,7 +229,8 @@ void trap_serve(struct doors *doors, const struct seccomp_notif *notification, v
         request.call = CALL_GREETING;
     if (!error && lacks_descriptor(&request))
         error = EMFILE;
-    struct answer answer = error ? answer_errno(error) : doors->route(doors->context, &request);
+    struct answer answer = error ? answer_errno(error) : doors_route(&request);
     doors_release_request(&request);
     trap_reply(&caller, answer);
+    doors_do_chore(doors);
 }
