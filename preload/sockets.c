@@ -48,26 +48,37 @@ HOOK(int, listen, int fd, int backlog)
     return (int)result_of(forward(SYS_listen, ARGUMENTS(fd, backlog)));
 }
 
-static int ask_socket(long number, long fd, long first, long second, long third, long fourth)
+/* To the kernel, a stand-in is a Unix socket. Any other answer is the true one. */
+static int ask_name(long number, int fd, void *address, socklen_t *size)
 {
+    struct sockaddr_storage name = {0};
+    socklen_t length = sizeof name;
+    long result = raw_call(number, ARGUMENTS(fd, (long)&name, (long)&length, 0, 0, MARK_PROCEED));
+    if (result == 0 && name.ss_family != AF_UNIX && address && size && (int)*size >= 0) {
+        memcpy(address, &name, length < *size ? length : *size);
+        *size = length;
+        return 0;
+    }
     long mark = may_be_stand_in(fd) ? 0 : MARK_PROCEED;
     return (int)result_of(
-        forward_by_trap(number, ARGUMENTS(fd, first, second, third, fourth, mark)));
+        forward_by_trap(number, ARGUMENTS(fd, (long)address, (long)size, 0, 0, mark)));
 }
 
 HOOK(int, getsockname, int fd, void *address, socklen_t *size)
 {
-    return ask_socket(SYS_getsockname, fd, (long)address, (long)size, 0, 0);
+    return ask_name(SYS_getsockname, fd, address, size);
 }
 
 HOOK(int, getpeername, int fd, void *address, socklen_t *size)
 {
-    return ask_socket(SYS_getpeername, fd, (long)address, (long)size, 0, 0);
+    return ask_name(SYS_getpeername, fd, address, size);
 }
 
+/* Every connect that does not block is followed by SO_ERROR, which never traps. */
 HOOK(int, getsockopt, int fd, int level, int name, void *value, socklen_t *size)
 {
-    return ask_socket(SYS_getsockopt, fd, level, name, (long)value, (long)size);
+    long mark = (level == SOL_SOCKET && name == SO_ERROR) || may_be_stand_in(fd) ? 0 : MARK_PROCEED;
+    return (int)TRAP(getsockopt, fd, level, name, (long)value, (long)size, mark);
 }
 
 HOOK(int, setsockopt, int fd, int level, int name, const void *value, socklen_t size)

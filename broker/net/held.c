@@ -30,7 +30,8 @@ struct substitutes *substitutes_new(void)
 
 void held_clear(struct held *held)
 {
-    scope_close(&held->fd);
+    if (!held->borrowed)
+        scope_close(&held->fd);
 }
 
 void held_keep(struct net *net, struct held *held)
@@ -115,11 +116,12 @@ static int substitute(struct net *net, const struct request *request, int pin, s
 
 int held_acquire(struct net *net, const struct request *request, struct held *held)
 {
-    AUTO_FD int fd = request->trapped ? caller_copy_fd(request->caller, (int)request->raw[0])
-                                      : fcntl(request->target[0].fd, F_DUPFD_CLOEXEC, 0);
-    bool copied = fd >= 0;
-    if (!copied && request->trapped && errno == EPERM)
-        fd = caller_pin_fd(request->caller, (int)request->raw[0]);
+    int number = (int)request->raw[0];
+    AUTO_FD int fetched = request->trapped ? caller_copy_fd(request->caller, number) : -1;
+    bool copied = !request->trapped || fetched >= 0;
+    if (!copied && errno == EPERM)
+        fetched = caller_pin_fd(request->caller, number);
+    int fd = request->trapped ? fetched : request->target[0].fd;
     struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0)
         return errno;
@@ -134,6 +136,7 @@ int held_acquire(struct net *net, const struct request *request, struct held *he
         return substitute(net, request, fd, held);
     held->domain = socket_integer_option(fd, SOL_SOCKET, SO_DOMAIN);
     held->type = socket_integer_option(fd, SOL_SOCKET, SO_TYPE);
-    held->fd = scope_take_fd(&fd);
+    held->borrowed = !request->trapped;
+    held->fd = held->borrowed ? fd : scope_take_fd(&fetched);
     return held->domain < 0 ? EBADF : 0;
 }

@@ -89,6 +89,7 @@ struct held {
     int type;
     bool stand_in;
     bool substitute;
+    bool borrowed; /* from the request */
 };
 
 #define HELD_INIT \

@@ -85,7 +85,8 @@ static bool grant_listed(struct survey *survey, int parent, const char *name, co
     if (fd < 0)
         return false;
     AUTO_FREE char *batch = memory_new(BATCH_SIZE + sizeof(struct dirent));
-    for (long size; !survey->ruleset->error && (size = syscall(SYS_getdents64, fd, batch, BATCH_SIZE)) > 0;)
+    for (long size;
+         !survey->ruleset->error && (size = syscall(SYS_getdents64, fd, batch, BATCH_SIZE)) > 0;)
         for (long at = 0; at < size; at += ((const struct dirent *)(batch + at))->d_reclen)
             grant_entry(survey, fd, (const struct dirent *)(batch + at), path);
     close_spent(survey);
@@ -121,8 +122,23 @@ static void grant_reads(struct survey *survey, int parent, const char *name, con
         grant_known_entries(survey, fd, path);
 }
 
+/* Landlock climbs from a file to the nearest grant at every open, so one where the work is done
+ * makes that shorter. It allows nothing new. */
+static void grant_shortcuts(struct survey *survey)
+{
+    const struct strings *roots = policy_write_roots(survey->policy);
+    for (size_t i = 0; i < roots->count; i++) {
+        const char *root = roots->items[i];
+        AUTO_FREE char *parent = path_parent(root);
+        if (!strings_have(policy_direct_roots(survey->policy), root) &&
+            policy_read_coverage(survey->policy, parent, true, false) == COVERAGE_ALL)
+            grant_reads(survey, AT_FDCWD, root, root);
+    }
+}
+
 void ruleset_grant_reads(struct ruleset *ruleset, const struct policy *policy, bool strict)
 {
-    grant_reads(&(struct survey){.ruleset = ruleset, .policy = policy, .strict = strict}, AT_FDCWD,
-                "/", "/");
+    struct survey survey = {.ruleset = ruleset, .policy = policy, .strict = strict};
+    grant_reads(&survey, AT_FDCWD, "/", "/");
+    grant_shortcuts(&survey);
 }
