@@ -141,7 +141,8 @@ static bool use_socket(struct exchange *exchange, int scratch)
         mailbox_shut(lease.mailbox);
     if (scratch >= 0)
         RAW(close, scratch);
-    if (sent)
+    /* A connect is slow, or else its server wants this processor. */
+    if (sent && exchange->request[REQUEST_CALL].integer != CALL_CONNECT)
         channel_expect_reply(&lease, has_reply);
     bool answered = sent && receive_reply(exchange, lease.fd);
     if (leased)
