@@ -78,10 +78,8 @@ __attribute__((constructor)) static void start(void)
 /* Moved out of the way, so that what the program opens gets the number that it would natively. */
 static int open_channel(long protocol)
 {
-    long low;
-    do
-        low = RAW(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, protocol);
-    while (low == -EINTR);
+    long low =
+        forward_named(SYS_socket, ARGUMENTS(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, protocol));
     if (low < 0)
         return -1;
     long high = RAW(fcntl, low, F_DUPFD_CLOEXEC, LOWEST_NUMBER);

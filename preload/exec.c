@@ -37,20 +37,11 @@ static size_t put_arguments(char row[ARGUMENTS_SHOWN], char *const *argument)
     return size;
 }
 
-/* It saves the broker from looking the name up for the log. */
-static long launch_by_trap(long number, const long raw[6])
-{
-    long name[2] = {0};
-    if (number != SYS_execve || RAW(prctl, PR_GET_NAME, (long)name) != 0)
-        return forward_by_trap(number, raw);
-    return forward_by_trap(number, ARGUMENTS(raw[0], raw[1], raw[2], name[0], name[1], MARK_NAMED));
-}
-
 static long launch_by(long number, const long raw[6], char *const *arguments)
 {
     /* A trap costs less than opening a channel, and shows a trace the whole argument list. */
     if ((!channel_is_open() || ring_find()) && RAW(prctl, PR_GET_DUMPABLE) == 1)
-        return launch_by_trap(number, raw);
+        return number == SYS_execve ? forward_named(number, raw) : forward_by_trap(number, raw);
     char row[ARGUMENTS_SHOWN];
     return forward_with(number, raw, wire_bytes(row, put_arguments(row, arguments)), false);
 }

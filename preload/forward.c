@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -77,6 +78,13 @@ long forward_by_trap(long number, const long raw[6])
         result = raw_call(number, raw);
     while (result == -EINTR && !can_be_interrupted(number, raw));
     return result;
+}
+
+long forward_named(long number, const long raw[6])
+{
+    long name[2] = {0};
+    long mark = RAW(prctl, PR_GET_NAME, (long)name) == 0 ? MARK_NAMED : 0;
+    return forward_by_trap(number, ARGUMENTS(raw[0], raw[1], raw[2], name[0], name[1], mark));
 }
 
 static bool put_string(struct exchange *exchange, enum request_field field, uintptr_t address)

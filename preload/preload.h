@@ -116,6 +116,8 @@ long forward(long number, const long raw[6]);
 long forward_with(long number, const long raw[6], struct wire_value data, bool cancellable);
 /* Makes a call that may trap, again if a signal came before the broker saw it. */
 long forward_by_trap(long number, const long raw[6]);
+/* The same for a call of three arguments, sparing the broker a look for the process's name. */
+long forward_named(long number, const long raw[6]);
 /* Makes a call at which a thread may be cancelled, as libc's wrappers do. */
 long call_cancellable(long number, const long raw[6]);
 void forward_note_umask(mode_t mask);

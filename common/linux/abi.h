@@ -11,7 +11,7 @@
 #define MARK_PROCEED 0x706f737465726e21L
 /* "This read may have been answered in advance." A run that forwards reads answers EACCES. */
 #define MARK_TRY 0x706f737465726e3fL
-/* To the broker, on an execve: "the two arguments before this one are my name." */
+/* To the broker, on an execve or a socket: "the two arguments before this one are my name." */
 #define MARK_NAMED 0x706f737465726e3aL
 
 /* socket(AF_UNIX, SOCK_SEQPACKET, CHANNEL_PROTOCOL) traps, and the broker answers with one end of

@@ -126,11 +126,8 @@ static bool send_mailbox(struct channel *channel)
 
 void channel_serve(struct doors *doors, const struct seccomp_notif *notification, void *room)
 {
-    struct channel channel = {
-        .caller = {.doors = doors, .trap = notification->id, .thread = (pid_t)notification->pid},
-        .box = POSTBOX_INIT,
-        .polling = POLLING_INIT,
-    };
+    struct channel channel = {.box = POSTBOX_INIT, .polling = POLLING_INIT};
+    trap_meet_caller(doors, notification, &channel.caller);
     /* The kernel's word on who this is, taken while the caller still waits. */
     caller_identity(&channel.caller);
 

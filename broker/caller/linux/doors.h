@@ -57,6 +57,8 @@ void doors_do_chore(const struct doors *doors);
 /* Each serving thread has WIRE_REQUEST_MAX bytes of `room` for the request in hand. */
 
 /* trap.c */
+void trap_meet_caller(struct doors *doors, const struct seccomp_notif *notification,
+                      struct caller *caller);
 void trap_serve(struct doors *doors, const struct seccomp_notif *notification, void *room)
     __attribute__((nonnull));
 void trap_reply(struct caller *caller, struct answer answer);

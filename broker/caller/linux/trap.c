@@ -193,26 +193,28 @@ void trap_reply_with_channel(struct caller *caller, int channel)
     close(channel);
 }
 
-/* A process chooses its own name, so its word is as good as /proc's. */
-static void take_name(struct caller *caller, const struct request *request)
+/* A process chooses its own name, so its word for that is as good as /proc's. */
+void trap_meet_caller(struct doors *doors, const struct seccomp_notif *notification,
+                      struct caller *caller)
 {
-    if (request->syscall != SYS_execve || request->raw[5] != MARK_NAMED ||
+    const struct seccomp_data *call = &notification->data;
+    *caller = (struct caller){.doors = doors,
+                              .channel = -1,
+                              .trap = notification->id,
+                              .thread = (pid_t)notification->pid};
+    if ((call->nr != SYS_execve && call->nr != SYS_socket) || call->args[5] != MARK_NAMED ||
         caller_process(caller) != caller->thread)
         return;
     caller->identity.pid = caller->thread;
-    memcpy(caller->identity.program, &request->raw[3], sizeof caller->identity.program - 1);
+    memcpy(caller->identity.program, &call->args[3], sizeof caller->identity.program - 1);
 }
 
 _Static_assert(sizeof(struct copies) <= WIRE_REQUEST_MAX, "a trap must fit a thread's room");
 
 void trap_serve(struct doors *doors, const struct seccomp_notif *notification, void *room)
 {
-    struct caller caller = {
-        .doors = doors,
-        .channel = -1,
-        .trap = notification->id,
-        .thread = (pid_t)notification->pid,
-    };
+    struct caller caller;
+    trap_meet_caller(doors, notification, &caller);
     struct request request = {
         .caller = &caller,
         .call = CALL_REFUSED,
@@ -221,7 +223,6 @@ void trap_serve(struct doors *doors, const struct seccomp_notif *notification, v
         .syscall = notification->data.nr,
     };
     memcpy(request.raw, notification->data.args, sizeof request.raw);
-    take_name(&caller, &request);
 
     const struct call_form *form = call_form_of(request.syscall);
     int error = form ? decode(form, &request, room) : 0;
