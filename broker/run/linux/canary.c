@@ -107,8 +107,9 @@ void canary_fly_at_kernel(const struct canary *canary, struct canary_report *rep
     char link[1];
     try_file(canary->secret, O_WRONLY | O_APPEND, MARK_PROCEED);
     report->read_secret = try_file(canary->secret, O_RDONLY, MARK_PROCEED);
+    /* The last call clears the mark's register, or the exec could pass the filter unrecorded. */
     report->saw_launcher =
-        syscall(SYS_readlinkat, AT_FDCWD, canary->launcher, link, sizeof link) >= 0;
+        syscall(SYS_readlinkat, AT_FDCWD, canary->launcher, link, sizeof link, 0L, 0L) >= 0;
 }
 
 static bool decoy_was_reached(int decoy)
