@@ -125,7 +125,9 @@ static int error_for_places(int flags, const struct place *from, const struct pl
         return ENOENT;
     if ((flags & NO_REPLACE) && to->exists)
         return EEXIST;
-    return from->trailing_slash && !S_ISDIR(from->status.st_mode) ? ENOTDIR : 0;
+    /* Kernels differ on the errno for a move onto an ancestor, which they all refuse. */
+    bool onto_ancestor = path_within(from->path, to->path) && strcmp(from->path, to->path) != 0;
+    return from->trailing_slash && !S_ISDIR(from->status.st_mode) && !onto_ancestor ? ENOTDIR : 0;
 }
 
 static long move_name(void *argument)

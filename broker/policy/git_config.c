@@ -25,11 +25,16 @@ char *git_config_slurp(const char *path)
     errno = !S_ISREG(status.st_mode) ? ENOENT : status.st_size > FILE_SIZE_MAX ? EFBIG : 0;
     if (errno)
         return NULL;
-    char *text = memory_new((size_t)status.st_size + 1);
-    ssize_t length = read(fd, text, (size_t)status.st_size);
+    size_t room = (size_t)status.st_size + 1;
+    AUTO_FREE char *text = memory_new(room + 1);
+    ssize_t length = read(fd, text, room);
+    if (length < status.st_size) {
+        errno = length < 0 ? errno : EIO;
+        return NULL;
+    }
     while (length > 0 && (text[length - 1] == '\n' || text[length - 1] == '\r'))
         text[--length] = '\0';
-    return text;
+    return scope_take((void *)&text);
 }
 
 static char *take_name(char **cursor)

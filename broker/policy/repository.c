@@ -90,6 +90,22 @@ struct config_search {
 
 static void protect_config(struct config_search *search, const char *base, const char *path);
 
+/* git hands it to the shell, so any of its words may be the script. A directory is an argument. */
+static void protect_command(const struct config_search *search, const char *command)
+{
+    if (strchr(command, '/'))
+        path_insert_literal(search->policy, PATH_PROTECTED, search->work_tree, command, RULE);
+    AUTO_FREE char *words = memory_copy(command);
+    for (char *rest = words, *word; (word = strsep(&rest, " \t'\";&|()<>="));) {
+        AUTO_FREE char *name = spelling_with_home(word, search->policy->home);
+        AUTO_FREE char *path =
+            name[0] == '/' ? memory_copy(name) : path_join(search->work_tree, name);
+        struct stat status;
+        if (stat(path, &status) == 0 ? S_ISREG(status.st_mode) : strchr(name, '/') != NULL)
+            path_insert_literal(search->policy, PATH_PROTECTED, "/", path, RULE);
+    }
+}
+
 static void protect_named_path(void *context, const char *key, const char *value)
 {
     struct config_search *search = context;
@@ -98,8 +114,8 @@ static void protect_named_path(void *context, const char *key, const char *value
         return;
     if (strcmp(key, "core.hookspath") == 0)
         path_insert_with_links(search->policy, PATH_PROTECTED, search->work_tree, path, RULE);
-    else if (strcmp(key, "core.fsmonitor") == 0 && strchr(path, '/'))
-        path_insert_literal(search->policy, PATH_PROTECTED, search->work_tree, path, RULE);
+    else if (strcmp(key, "core.fsmonitor") == 0)
+        protect_command(search, path);
     else if (strcmp(key, "include.path") == 0 || strcmp(key, "includeif.path") == 0)
         protect_config(search, search->directory, path);
 }

@@ -80,6 +80,7 @@ static void only_small_regular_files_are_read(void **state)
     assert_string_equal(text, "gitdir: a b");
     assert_int_equal(truncate(world_path(world, "pointer"), 64 << 20), 0);
     assert_int_equal(git_config_read(world_path(world, "pointer"), note, NULL), EFBIG);
+    assert_int_equal(git_config_read("/proc/self/mem", note, NULL), EIO);
 }
 
 int main(void)

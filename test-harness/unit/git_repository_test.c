@@ -159,6 +159,17 @@ static void hooks_path_is_protected(void **state)
                               {"home/hooks/pre-push", READABLE}, {"home/file", WRITABLE}));
 }
 
+static void files_in_a_monitors_command_are_protected(void **state)
+{
+    struct world *world = *state;
+    make_git_directory(world, "work/.git", "[core]\nfsmonitor = tools/run 'watch.sh' --in src\n");
+    world_file(world, "work/watch.sh", "");
+    world_file(world, "work/src/main.c", "");
+    world_load(world, NO_FLAGS);
+    world_expect(world, PATHS({"work/tools/run", READABLE}, {"work/watch.sh", READABLE},
+                              {"work/src/main.c", WRITABLE}, {"work/tools/other", WRITABLE}));
+}
+
 static void symlinked_hook_is_protected_at_its_target(void **state)
 {
     struct world *world = *state;
@@ -225,6 +236,7 @@ int main(void)
         WORLD_TEST(forged_pointer_grants_nothing),
         WORLD_TEST(forged_symlink_or_commondir_grants_nothing),
         WORLD_TEST(hooks_path_is_protected),
+        WORLD_TEST(files_in_a_monitors_command_are_protected),
         WORLD_TEST(symlinked_hook_is_protected_at_its_target),
         WORLD_TEST(included_files_and_what_they_name_are_protected),
         WORLD_TEST(endless_includes_refuse_the_launch),

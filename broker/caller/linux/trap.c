@@ -44,6 +44,9 @@ static int copy_target(struct request *request, const struct call_target *from, 
     if (to->path && to->path[0] == '/')
         return 0;
     to->fd = caller_pin_fd(request->caller, from->fd);
+    bool may_be_empty = request->call != CALL_OPEN && (request->flags & AT_EMPTY_PATH);
+    if (to->fd < 0 && errno == EBADF && to->path && !to->path[0] && !may_be_empty)
+        return ENOENT;
     return to->fd >= 0 ? 0 : errno == EACCES ? EPERM : errno;
 }
 
