@@ -55,7 +55,7 @@ static void print_json(const char *session, const struct snapshot *snapshot, con
 
 static int print_status(const struct request *request, const struct snapshot *snapshot)
 {
-    __attribute__((cleanup(options_clear))) struct run_options trial = {0};
+    AUTO_OPTIONS struct run_options trial = {0};
     struct failure failure;
     bool blocked = snapshot->state && !mirror_apply(request->session, snapshot, &trial, &failure);
     (request->json ? print_json : print_text)(request->session, snapshot,

@@ -65,7 +65,7 @@ static bool write_template(const char *path, struct failure *failure)
 /* What is trusted is the template, and not whatever the file holds a moment later. */
 static bool create(const char *directory, const char *path, struct failure *failure)
 {
-    __attribute__((cleanup(options_clear))) struct run_options options = {.workspace = directory};
+    AUTO_OPTIONS struct run_options options = {.workspace = directory};
     options_add_source(&options, (struct source_file){path, TEMPLATE, strlen(TEMPLATE)});
     if (!trust_is_usable(&options, failure) || !write_template(path, failure))
         return false;

@@ -82,7 +82,7 @@ static bool check_session(struct failure *failure)
 
 static int launch(struct srt_arguments *arguments)
 {
-    __attribute__((cleanup(options_clear))) struct run_options options = {0};
+    AUTO_OPTIONS struct run_options options = {0};
     struct failure failure;
     if ((arguments->control && !check_control(arguments->control, &failure)) ||
         !check_session(&failure) || !srt_load(&options, arguments->settings, &failure))

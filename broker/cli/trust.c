@@ -68,7 +68,7 @@ static int withdraw(const char *path, bool json)
 
 static int accept_or_show(const char *path, const struct request *request)
 {
-    __attribute__((cleanup(options_clear))) struct run_options found = {0};
+    AUTO_OPTIONS struct run_options found = {0};
     struct failure failure;
     if (!settings_load_found(&found, path, &failure) ||
         (!request->show && !(trust_is_usable(&found, &failure) && trust_grant(&found, &failure))))

@@ -206,7 +206,7 @@ static bool load_edited(struct work *work, const struct buffer *content, struct 
 /* The run that asked did not have all the rules that there are now, or that come with the grant. */
 static bool check_lifts_nothing(const struct work *work, struct failure *failure)
 {
-    __attribute__((cleanup(options_clear))) struct run_options trial = {0};
+    AUTO_OPTIONS struct run_options trial = {0};
     const struct role *role = roles_find(&work->after, work->entry->role, failure);
     if (!role)
         return false;

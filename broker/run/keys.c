@@ -7,8 +7,6 @@
 #include "broker/keys/output.h"
 #include "common/scope.h"
 
-#define AUTO_OPTIONS __attribute__((cleanup(options_clear)))
-
 static bool has_keys(const struct run_options *options)
 {
     for (size_t i = 0; i < options->rule_count; i++)

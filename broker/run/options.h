@@ -77,6 +77,8 @@ struct run_options {
     struct strings texts; /* owns whatever the rest borrow from nobody else */
 };
 
+#define AUTO_OPTIONS __attribute__((cleanup(options_clear)))
+
 struct role {
     const char *name;
     struct run_options own; /* only its rules */

@@ -36,8 +36,7 @@ static bool add_rules(struct policy *policy, const struct run_options *options,
 static void apply(const struct updates *updates, const char *line, size_t size)
 {
     const struct run_options *options = updates->plan->options;
-    __attribute__((cleanup(options_clear))) struct run_options update = {.defaults =
-                                                                             options->defaults};
+    AUTO_OPTIONS struct run_options update = {.defaults = options->defaults};
     if (!options->hooks.update(options->hooks.context, line, size, &update))
         return;
     struct policy *policy = policy_new(updates->plan->places.home);

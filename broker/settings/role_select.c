@@ -101,7 +101,7 @@ void roles_try(struct run_options *trial, const struct run_options *file, const 
 static bool is_usable(const struct run_options *file, const struct role *role,
                       struct failure *failure)
 {
-    __attribute__((cleanup(options_clear))) struct run_options trial = {0};
+    AUTO_OPTIONS struct run_options trial = {0};
     roles_try(&trial, file, role);
     struct inspection *inspection = run_inspect(&trial, failure);
     bool usable = inspection;

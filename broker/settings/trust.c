@@ -52,8 +52,8 @@ static char *prior_path(const char *record)
 /* Asks the policy that the file would be without its grants. */
 static bool is_open_by_default(const struct run_options *found, struct question question)
 {
-    __attribute__((cleanup(options_clear))) struct run_options plain = {
-        .workspace = found->workspace, .read_only = found->read_only};
+    AUTO_OPTIONS struct run_options plain = {.workspace = found->workspace,
+                                             .read_only = found->read_only};
     for (size_t i = 0; i < found->rule_count; i++)
         if (!reach_is_path_grant(&found->rules[i]))
             options_add_rule(&plain, found->rules[i]);

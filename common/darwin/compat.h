@@ -21,6 +21,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/retry.h"
+
 #define environ (*_NSGetEnviron())
 #define st_mtim st_mtimespec
 #define O_PATH O_RDONLY
@@ -56,14 +58,5 @@ void *compat_reallocarray(void *array, size_t count, size_t size);
 /* It takes a signal that is pending, and never waits. */
 int compat_sigtimedwait(const sigset_t *set, void *info, const struct timespec *no_time);
 int compat_mutex_timedlock(pthread_mutex_t *mutex, const struct timespec *deadline);
-
-#define TEMP_FAILURE_RETRY(call)                        \
-    __extension__({                                     \
-        long retried_result;                            \
-        do                                              \
-            retried_result = (long)(call);              \
-        while (retried_result == -1 && errno == EINTR); \
-        retried_result;                                 \
-    })
 
 #endif

@@ -12,16 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#ifndef TEMP_FAILURE_RETRY
-#define TEMP_FAILURE_RETRY(call)                        \
-    __extension__({                                     \
-        long retried_result;                            \
-        do                                              \
-            retried_result = (long)(call);              \
-        while (retried_result == -1 && errno == EINTR); \
-        retried_result;                                 \
-    })
-#endif
+#include "common/retry.h"
 
 #if !HAVE_DECL_CLOSEFROM
 static inline void closefrom(int first)

@@ -10,7 +10,7 @@
 
 enum {
     REMEMBERED_NS = 10000000, /* a rename from outside the run can go unnoticed for this long */
-    REMEMBERED_LENGTH = 512, /* with a second page of data, every exec would map one more area */
+    REMEMBERED_LENGTH = 512,  /* with a second page of data, every exec would map one more area */
 };
 
 /* The directory that a program is working its way through. */
@@ -57,8 +57,9 @@ static size_t name_of_directory(char *out, int fd, const struct ring_draft *draf
         return names_of_descriptor(out, fd);
     uint32_t moves = draft->ring->moves;
     size_t length = latest.length;
-    if (fd != latest.fd || length > sizeof latest.path || status.st_dev != latest.device || status.st_ino != latest.inode ||
-        moves != latest.moves || draft->record->stamp - latest.since > REMEMBERED_NS) {
+    if (fd != latest.fd || length > sizeof latest.path || status.st_dev != latest.device ||
+        status.st_ino != latest.inode || moves != latest.moves ||
+        draft->record->stamp - latest.since > REMEMBERED_NS) {
         latest.fd = fd;
         latest.device = status.st_dev;
         latest.inode = status.st_ino;

@@ -102,13 +102,18 @@ GROWTH: dict[str, tuple[Callable[[Home, int], Run], int]] = {
 
 def grow(name: str, postern: str, rounds: int) -> None:
     prepare, count = GROWTH[name]
+    prefixes = {"": [postern, "run"]}
+    if name == "files":  # a file system, too, slows down as its directories grow
+        prefixes[", natively"] = ["env"]
+    ratios: dict[str, list[float]] = {how: [] for how in prefixes}
     with fresh_home() as one, fresh_home() as other:
         sides = [(one, *prepare(one, count)), (other, *prepare(other, 10 * count))]
-        pairs = [[home.time([postern, "run", *words], output) for home, words, output in sides]
-                 for _ in range(rounds)]
-    ratios = [large / small for small, large in pairs]
-    print(f"{10 * count:>6,} {name} take {statistics.median(ratios):.1f} times as long as {count:,}"
-          f" ({min(ratios):.1f} to {max(ratios):.1f})", flush=True)
+        for how in rounds * list(prefixes):
+            small, large = (home.time(prefixes[how] + words, text) for home, words, text in sides)
+            ratios[how].append(large / small)
+    for how, found in ratios.items():
+        print(f"{10 * count:>6,} {name} take {statistics.median(found):.1f} times as long as"
+              f" {count:,}{how} ({min(found):.1f} to {max(found):.1f})", flush=True)
 
 
 def main() -> None:

@@ -9,8 +9,6 @@
 #include "broker/policy/glob.h"
 #include "broker/settings/settings.h"
 
-#define AUTO_OPTIONS __attribute__((cleanup(options_clear)))
-
 /* Whatever loads can be stored, and comes back the same. */
 void fuzz_policy(const uint8_t *bytes, size_t size)
 {

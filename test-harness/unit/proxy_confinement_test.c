@@ -59,6 +59,10 @@ static int tear_down(void **state)
 /* The errno that it ends with. */
 static int outcome_of(int (*act)(void), bool confined)
 {
+    if (!support.notification) {
+        print_message("this host has no seccomp, as under qemu-user\n");
+        skip();
+    }
     int status = 0;
     pid_t child = fork();
     if (child == 0) {

@@ -74,7 +74,7 @@ static void test_the_encoding_stays(void **state)
 
 static size_t count_overlaps(const char *one, const char *other)
 {
-    __attribute__((cleanup(options_clear))) struct run_options file = {0};
+    AUTO_OPTIONS struct run_options file = {0};
     struct failure failure = {""};
     AUTO_FREE char *text = memory_format("{\"roles\": {\"a\": {%s}, \"b\": {%s}}}", one, other);
     if (!settings_load_bytes(&file, "file", text, strlen(text), "/nowhere/[app]", &failure))

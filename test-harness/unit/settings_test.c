@@ -96,7 +96,7 @@ static void test_schema_has_the_keys_and_types_of_the_table(void **state)
 
 static bool loads(const char *bytes, size_t size)
 {
-    __attribute__((cleanup(options_clear))) struct run_options options = {0};
+    AUTO_OPTIONS struct run_options options = {0};
     struct failure failure = {""};
     bool loaded = settings_load_bytes(&options, "line", bytes, size, "/", &failure);
     if (!loaded)

@@ -2,27 +2,22 @@
  * bytes are copied out first, and a lane that makes no sense is skipped and reported. */
 #include "broker/trace/parts.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include "broker/caller/process.h"
 #include "common/clock.h"
 #include "common/scope.h"
 
-/* Sealed, since a process that shrank it would make the broker fault. */
 bool lanes_init(struct lanes *lanes)
 {
-    AUTO_FD int fd = memfd_create("postern-trace", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (fd < 0 || ftruncate(fd, sizeof *lanes->ring) != 0 ||
-        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
+    void *ring;
+    int fd = process_share_memory("postern-trace", sizeof *lanes->ring, &ring);
+    if (fd < 0)
         return false;
-    void *ring = mmap(NULL, sizeof *lanes->ring, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (ring == MAP_FAILED)
-        return false;
-    *lanes = (struct lanes){.ring = ring, .fd = scope_take_fd(&fd)};
+    *lanes = (struct lanes){.ring = ring, .fd = fd};
     return true;
 }
 
