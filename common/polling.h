@@ -29,6 +29,7 @@ static inline bool polling_is_due(const struct polling *polling)
     return !polling->resting;
 }
 
+/* `now` gives nanoseconds, or 0 if it cannot. */
 static inline void polling_wait(struct polling *polling, bool (*has_come)(const void *where),
                                 const void *where, uint64_t (*now)(void))
 {
@@ -36,8 +37,10 @@ static inline void polling_wait(struct polling *polling, bool (*has_come)(const 
         polling->resting--;
         return;
     }
-    for (uint64_t began = now(); !has_come(where);) {
-        if (now() - began < POLLING_NS)
+    for (uint64_t began = 0; !has_come(where);) {
+        uint64_t moment = now();
+        began = began ? began : moment;
+        if (moment && moment - began < POLLING_NS)
             continue;
         polling->resting = polling->rest;
         polling->rest = polling->rest < POLLING_REST_MAX / 2 ? 2 * polling->rest + POLLING_MISS_COST

@@ -8,9 +8,9 @@
 
 #include <fcntl.h>
 #include <stdatomic.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <time.h>
 
 #include "common/polling.h"
 
@@ -51,7 +51,9 @@ static void adopt_slots(void)
     for (size_t i = 0; i < SLOTS; i++) {
         if (is_intact(&slots[i]))
             RAW(close, slots[i].fd);
-        slots[i] = (struct slot){0}; /* a fork does not inherit a mailbox */
+        if (slots[i].mailbox)
+            mailbox_abandon(slots[i].mailbox, slots[i].busy);
+        slots[i] = (struct slot){0};
     }
     owner = RAW(getpid, 0);
 }
@@ -92,7 +94,7 @@ static void empty_slot(struct slot *slot)
     if (is_intact(slot))
         RAW(close, slot->fd);
     if (slot->mailbox)
-        RAW(munmap, (long)slot->mailbox, sizeof *slot->mailbox);
+        mailbox_abandon(slot->mailbox, false);
     slot->fd = 0;
     slot->streak = 0;
     slot->mailbox = NULL;
@@ -163,10 +165,9 @@ bool channel_take_mailbox(struct lease *lease, long thread)
         if (slot->mailbox_thread != thread || !owns_slots(thread) ||
             atomic_exchange(&slot->busy, true))
             continue;
-        bool ready =
-            slot->mailbox_thread == thread && slot->mailbox->lid == MAILBOX_OPEN && is_intact(slot);
         *lease = (struct lease){slot, slot->fd, slot->mailbox};
-        if (ready)
+        if (lease->mailbox && slot->mailbox_thread == thread &&
+            lease->mailbox->lid == MAILBOX_OPEN && is_intact(slot))
             return true;
         slot->busy = false;
     }
@@ -178,10 +179,18 @@ bool channel_is_open(void)
     return slots[0].fd && owner == RAW(getpid, 0);
 }
 
+/* The kernel's own, since another preloaded library may have stopped libc's. */
+static uint64_t read_clock(void)
+{
+    struct timespec now = {0};
+    RAW(clock_gettime, CLOCK_MONOTONIC, (long)&now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
 void channel_expect_reply(const struct lease *lease, bool (*has_come)(const void *lease))
 {
     if (lease->slot)
-        polling_wait(&lease->slot->polling, has_come, lease, ring_now);
+        polling_wait(&lease->slot->polling, has_come, lease, read_clock);
 }
 
 void channel_give_back(struct lease *lease, bool intact)

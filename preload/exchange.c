@@ -111,6 +111,7 @@ static bool try_mailbox(struct exchange *exchange, bool *answered)
                   mailbox_post(lease.mailbox, exchange);
     *answered = !posted || mailbox_collect(&lease, exchange) || receive_reply(exchange, lease.fd);
     finish(exchange, &lease, *answered);
+    exchange->cancelled = false;
     return posted && !(*answered && exchange->answer == ANSWER_DECLINED);
 }
 
@@ -153,6 +154,8 @@ static bool use_socket(struct exchange *exchange, int scratch)
 bool exchange_run(struct exchange *exchange)
 {
     bool answered;
+    if (exchange->cancellable)
+        call_honour_cancellation();
     if (try_mailbox(exchange, &answered))
         return answered;
     bool needs_cwd = false;

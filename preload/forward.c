@@ -38,6 +38,14 @@ __attribute__((constructor)) static void learn_umask(void)
     read_umask();
 }
 
+/* pthread_testcancel would need a newer glibc. */
+void call_honour_cancellation(void)
+{
+    int type;
+    pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, &type);
+    pthread_setcanceltype(type, &type);
+}
+
 long call_cancellable(long number, const long raw[6])
 {
     int type;

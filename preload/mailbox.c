@@ -5,6 +5,10 @@
 
 #include "common/parcel.h"
 
+enum {
+    LOOKS_AT_ONCE = 20000 /* some microseconds, since reading the clock is a system call */
+};
+
 struct mailbox *mailbox_receive(int channel)
 {
     char bytes[WIRE_REPLY_OVERHEAD];
@@ -17,10 +21,16 @@ struct mailbox *mailbox_receive(int channel)
         return NULL;
     long address = RAW(mmap, 0, sizeof(struct mailbox), PROT_READ | PROT_WRITE, MAP_SHARED, fd);
     RAW(close, fd);
-    if (address < 0)
-        return NULL;
-    RAW(madvise, address, sizeof(struct mailbox), MADV_DONTFORK);
-    return (struct mailbox *)address;
+    return address < 0 ? NULL : (struct mailbox *)address;
+}
+
+void mailbox_abandon(struct mailbox *mailbox, bool in_use)
+{
+    if (in_use)
+        RAW(mmap, (long)mailbox, sizeof *mailbox, PROT_READ | PROT_WRITE,
+            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1);
+    else
+        RAW(munmap, (long)mailbox, sizeof *mailbox);
 }
 
 bool mailbox_post(struct mailbox *mailbox, const struct exchange *exchange)
@@ -45,7 +55,11 @@ bool mailbox_post(struct mailbox *mailbox, const struct exchange *exchange)
 
 static bool has_reply(const void *lease)
 {
-    return ((const struct lease *)lease)->mailbox->reply != MAILBOX_AWAITED;
+    const struct mailbox *mailbox = ((const struct lease *)lease)->mailbox;
+    for (int looks = 0; looks < LOOKS_AT_ONCE; looks++)
+        if (mailbox->reply != MAILBOX_AWAITED)
+            return true;
+    return false;
 }
 
 bool mailbox_collect(const struct lease *lease, struct exchange *exchange)

@@ -101,6 +101,9 @@ bool exchange_run(struct exchange *exchange);
 
 /* Maps the one that a new channel begins with. NULL on failure. */
 struct mailbox *mailbox_receive(int channel);
+/* A child that a signal handler forked may yet return into its parent's exchange: with `in_use`, it
+ * finds a mailbox that is shut. */
+void mailbox_abandon(struct mailbox *mailbox, bool in_use);
 /* False if the request does not fit, or the broker has stopped looking. */
 bool mailbox_post(struct mailbox *mailbox, const struct exchange *exchange);
 /* False if the reply will be on the socket. */
@@ -120,6 +123,8 @@ long forward_by_trap(long number, const long raw[6]);
 long forward_named(long number, const long raw[6]);
 /* Makes a call at which a thread may be cancelled, as libc's wrappers do. */
 long call_cancellable(long number, const long raw[6]);
+/* Ends the thread, if it has been cancelled. */
+void call_honour_cancellation(void);
 void forward_note_umask(mode_t mask);
 
 /* ---- open.c ---- */

@@ -195,7 +195,9 @@ void record_event(struct record *record, const struct event *event)
 
 void record_catch_up(struct record *record)
 {
-    AUTO_LOCK pthread_mutex_t *lock = scope_lock(&record->lock);
+    if (pthread_mutex_trylock(&record->lock) != 0)
+        return;
+    AUTO_LOCK pthread_mutex_t *lock = &record->lock;
     encode_noted(record);
 }
 

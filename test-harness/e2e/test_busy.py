@@ -3,7 +3,7 @@
 import os
 import sys
 
-from harness import Case, variants
+from harness import Case, needs, variants
 
 PRELUDE = """
 import ctypes, errno, os, random, resource, signal, socket, subprocess, sys, threading
@@ -161,3 +161,76 @@ for _ in range(20):
     os.write(fd, b"#!/bin/true\\n"), os.fchmod(fd, 0o700), os.close(fd)
     print(os.waitpid(os.posix_spawn("program", ["program"], {}), 0)[1])
 """)
+
+    def test_a_close_lets_go_of_a_lock_at_once(self):
+        self.as_natively("""
+import fcntl, struct
+lock = struct.pack("hhqqi", fcntl.F_WRLCK, 0, 0, 0, 0)
+other = os.open("file", os.O_RDWR | os.O_CREAT)
+for _ in range(1000):
+    fd = os.open("file", os.O_RDONLY)
+    fcntl.fcntl(fd, fcntl.F_OFD_SETLK, struct.pack("hhqqi", fcntl.F_RDLCK, 0, 0, 0, 0))
+    os.utime(fd), os.close(fd)
+    assert fcntl.fcntl(other, fcntl.F_OFD_GETLK, lock)[0] == fcntl.F_UNLCK
+""")
+
+
+@needs("cc")
+class Compiled(Case):
+    def build_program(self, source, *flags):
+        includes = "fcntl pthread signal stdlib sys/stat sys/time sys/wait time unistd".split()
+        self.put("source.c", "".join(f"#include <{name}.h>\n" for name in includes) + source)
+        self.succeeds(self.native("cc", "-pthread", *flags, "-o", "built", "source.c"))
+
+    def passes(self, source):
+        self.build_program("static void busy(int n) { while (n--) rmdir(\"missing\"); }" + source)
+        self.succeeds(self.native("./built"))
+        self.succeeds_quietly(self.confined("./built"))
+
+    def test_an_open_is_still_a_cancellation_point(self):
+        self.passes("""
+static void *work(void *unused) {
+    busy(500);
+    pthread_cancel(pthread_self());
+    return open("missing", O_WRONLY), unused;
+}
+int main(void) {
+    for (int round = 0; round < 20; round++) {
+        pthread_t thread;
+        void *result;
+        if (pthread_create(&thread, 0, work, 0) || pthread_join(thread, &result) || !result)
+            return 1;
+    }
+}""")
+
+    def test_a_signal_handler_may_fork(self):
+        self.passes("""
+static volatile pid_t child;
+static void split(int number) { child = fork() + 1; }
+int main(void) {
+    signal(SIGALRM, split);
+    for (int round = 0, status; round < 20; round++) {
+        busy(500);
+        setitimer(ITIMER_REAL, &(struct itimerval){{0}, {0, 500}}, 0);
+        while (!child)
+            busy(1);
+        if (child == 1)
+            _exit(0);
+        if (wait(&status) < 0 || status)
+            return 1;
+        child = 0;
+    }
+}""")
+
+    def test_a_stopped_clock_does_not_keep_a_call_from_being_interrupted(self):
+        self.build_program("int clock_gettime(clockid_t id, struct timespec *now)"
+                           "{ *now = (struct timespec){1, 0}; return 0; }", "-shared", "-fPIC")
+        script = PRELUDE + """
+os.mkfifo("pipe"), signal.signal(signal.SIGALRM, lambda *_: None), busy()
+signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+print(libc.open(b"pipe", os.O_WRONLY), errno.errorcode[ctypes.get_errno()])
+signal.setitimer(signal.ITIMER_REAL, 0)
+"""
+        result = self.confined("sh", "-c", 'LD_PRELOAD=$LD_PRELOAD:./built exec "$@"', "sh",
+                               sys.executable, "-Sc", script)
+        self.assertEqual(self.succeeds(result).stdout, "-1 EINTR\n")

@@ -123,7 +123,7 @@ static void grant_reads(struct survey *survey, int parent, const char *name, con
 }
 
 /* Landlock climbs from a file to the nearest grant at every open, so one where the work is done
- * makes that shorter. It allows nothing new. */
+ * makes that shorter. A grant above it covers the same files. */
 static void grant_shortcuts(struct survey *survey)
 {
     const struct strings *roots = policy_write_roots(survey->policy);

@@ -74,13 +74,11 @@ static bool serve_request(struct channel *channel, const struct message *message
     caller->thread = message->thread;
     caller_recognise_umask(caller, message->umask);
     struct answer answer = doors_route(request);
-    /* A socket must be let go of before its owner goes on, which might want its port again. An exec
-     * or a lock waits for a file to be. Nobody waits for a directory. */
-    bool has_object = !request->target[0].path || !request->target[0].path[0];
-    if (has_object && request->call > CALL_REMOVEXATTR)
+    /* A file must be let go of before its owner goes on. Nobody waits for a directory. */
+    if (!request->target[0].path || !request->target[0].path[0])
         doors_release_request(request);
     AUTO_RWLOCK pthread_rwlock_t *lock =
-        answer.fd >= 0 || has_object ? scope_lock_shared(&caller->doors->deliveries) : NULL;
+        answer.fd < 0 ? NULL : scope_lock_shared(&caller->doors->deliveries);
     bool sent = reply(channel, answer);
     scope_close(&answer.fd);
     doors_release_request(request);
