@@ -43,6 +43,9 @@ static bool from_file(struct entry *entry, const struct keyring_setting *setting
     entry->real_path = realpath(path, NULL);
     if (!entry->real_path && errno == ENOENT && entry->source.origin == ORIGIN_MASKED_FILE)
         return true;
+    /* A pipe has no real path. Nor has a file that is reached by too long a way, which opens. */
+    if (!entry->real_path && errno != ENOENT)
+        return failure_set(failure, "cannot read %s: %s", path, strerror(errno));
     if (entry->real_path && guards_pass_symlink(path, setting) &&
         !setting->is_open(setting->context, entry->real_path))
         return failure_set(failure,

@@ -7,12 +7,11 @@
 #include <sys/stat.h>
 
 #include "broker/policy/path_spelling.h"
+#include "broker/policy/shell.h"
 #include "broker/policy/symlinks.h"
 #include "common/path.h"
 #include "common/scope.h"
 
-static const char SEPARATORS[] = " \t\n;&|()<>`";
-static const char NAME[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
 static const char PLAIN[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
                             "0123456789%+,-./:@_";
 
@@ -153,23 +152,6 @@ static void protect_word(const struct scan *scan, const char *word)
     protect_if_file(scan, path);
 }
 
-/* With each $NAME and ${NAME} that is set replaced by its value. */
-static char *with_variables(const char *word)
-{
-    char *text = memory_copy("");
-    while (*word) {
-        bool braced = strncmp(word, "${", 2) == 0;
-        size_t length = *word == '$' ? strspn(word + 1 + braced, NAME) : 0;
-        AUTO_FREE char *name = memory_copy_part(word + 1 + braced, length);
-        const char *value = length && (!braced || word[2 + length] == '}') ? getenv(name) : NULL;
-        size_t size = value ? length + (braced ? 3 : 1) : 1 + strcspn(word + 1, "$");
-        scope_replace(&text, value ? memory_format("%s%s", text, value)
-                                   : memory_format("%s%.*s", text, (int)size, word));
-        word += size;
-    }
-    return text;
-}
-
 /* Quotes may hold another command, as after `sh -c`, and a path may follow `--file=`. */
 static void protect_pieces(const struct scan *scan, const char *word)
 {
@@ -179,34 +161,6 @@ static void protect_pieces(const struct scan *scan, const char *word)
     for (const char *piece; (piece = strsep(&rest, " \t\n;&|()<>`'\"=,"));)
         if (piece[0] && strcmp(piece, word) != 0)
             protect_word(scan, piece);
-}
-
-/* One word as the shell delimits it, without its quotes. Moves the cursor past it. */
-static char *take_word(const char **cursor)
-{
-    const char *in = *cursor;
-    char *word = memory_new(strlen(in) + 1);
-    char *out = word;
-    for (char quote = 0; *in && (quote || !strchr(SEPARATORS, *in)); in++) {
-        if (*in == '\\' && quote != '\'' && in[1])
-            *out++ = *++in;
-        else if (quote ? *in == quote : *in == '\'' || *in == '"')
-            quote = quote ? '\0' : *in;
-        else
-            *out++ = *in;
-    }
-    *cursor = in;
-    return word;
-}
-
-static char *quoted(const char *text)
-{
-    char *word = memory_new(4 * strlen(text) + 3);
-    char *out = stpcpy(word, "'");
-    for (; *text; text++)
-        out = stpcpy(out, *text == '\'' ? "'\\''" : (char[]){*text, '\0'});
-    *out = '\'';
-    return word;
 }
 
 /* The path that a word means from the rule's directory, or NULL. A word with no slash never does:
@@ -237,15 +191,16 @@ static char *scan_line(const struct scan *scan, struct failure *failure)
     AUTO_FREE char *line = memory_copy("");
     for (const char *cursor = scan->command->line; *cursor;) {
         const char *start = cursor;
-        cursor += strspn(cursor, SEPARATORS);
+        cursor += strspn(cursor, SHELL_SEPARATORS);
         int gap = (int)(cursor - start);
-        AUTO_FREE char *word = take_word(&cursor);
+        AUTO_FREE char *word = shell_take_word(&cursor);
         if (!check_bare_name(scan, word, failure))
             return NULL;
         AUTO_FREE char *path = relative_path(scan, word);
         AUTO_FREE char *spelled =
-            path ? quoted(path) : memory_copy_part(start + gap, (size_t)(cursor - start - gap));
-        AUTO_FREE char *expanded = with_variables(word);
+            path ? shell_quoted(path)
+                 : memory_copy_part(start + gap, (size_t)(cursor - start - gap));
+        AUTO_FREE char *expanded = shell_with_variables(word);
         if (word[0])
             protect_pieces(scan, path ? path : word);
         if (expanded[0] && strcmp(expanded, word) != 0)

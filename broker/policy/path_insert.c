@@ -66,6 +66,12 @@ static void remember(struct strings *known, const char *path)
         strings_add(known, memory_copy(path));
 }
 
+/* Unlike a name that is too long, it can exist, and symlinks can lead the kernel through it. */
+static bool is_too_deep(const char *directory, const char *path)
+{
+    return strlen(path) >= PATH_MAX && strlen(path) - strlen(directory) <= NAME_MAX + 1;
+}
+
 static char *enter_name(void *context, const char *directory, const char *path, const char *rest)
 {
     struct insertion *insertion = context;
@@ -85,7 +91,7 @@ static char *enter_name(void *context, const char *directory, const char *path, 
     if (error == EINVAL || error == ENOENT)
         remember(error == EINVAL ? &policy->plain_paths : &policy->absent_paths, path);
     else if (tree_kind_denies(insertion->kind))
-        policy_note_obstacle(policy, directory, error);
+        policy_note_obstacle(policy, directory, is_too_deep(directory, path) ? EOVERFLOW : error);
     return NULL;
 }
 

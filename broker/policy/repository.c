@@ -11,6 +11,7 @@
 
 #include "broker/policy/git_config.h"
 #include "broker/policy/path_spelling.h"
+#include "broker/policy/shell.h"
 #include "common/path.h"
 #include "common/scope.h"
 
@@ -90,19 +91,26 @@ struct config_search {
 
 static void protect_config(struct config_search *search, const char *base, const char *path);
 
-/* git hands it to the shell, so any of its words may be the script. A directory is an argument. */
+static void protect_word(const struct config_search *search, const char *word, bool even_if_missing)
+{
+    AUTO_FREE char *name = spelling_with_home(word, search->policy->home);
+    AUTO_FREE char *path = name[0] == '/' ? memory_copy(name) : path_join(search->work_tree, name);
+    struct stat status;
+    if (stat(path, &status) == 0 ? S_ISREG(status.st_mode) : even_if_missing)
+        path_insert_literal(search->policy, PATH_PROTECTED, "/", path, RULE);
+}
+
+/* git hands it to the shell, so any of its words may be the script. What comes of a variable or a
+ * substitution is not known, and is most often the work tree. */
 static void protect_command(const struct config_search *search, const char *command)
 {
-    if (strchr(command, '/'))
-        path_insert_literal(search->policy, PATH_PROTECTED, search->work_tree, command, RULE);
-    AUTO_FREE char *words = memory_copy(command);
-    for (char *rest = words, *word; (word = strsep(&rest, " \t'\";&|()<>="));) {
-        AUTO_FREE char *name = spelling_with_home(word, search->policy->home);
-        AUTO_FREE char *path =
-            name[0] == '/' ? memory_copy(name) : path_join(search->work_tree, name);
-        struct stat status;
-        if (stat(path, &status) == 0 ? S_ISREG(status.st_mode) : strchr(name, '/') != NULL)
-            path_insert_literal(search->policy, PATH_PROTECTED, "/", path, RULE);
+    protect_word(search, command, false);
+    for (bool first = true; *(command += strspn(command, SHELL_SEPARATORS)); first = false) {
+        AUTO_FREE char *word = shell_take_word(&command);
+        AUTO_FREE char *expanded = shell_with_variables(word);
+        protect_word(search, expanded, first && strchr(word, '/') && !strchr(word, '$'));
+        for (const char *tail = word; (tail = strchr(tail, '/')) && strchr("$`/", word[0]);)
+            protect_word(search, ++tail, false);
     }
 }
 

@@ -1,18 +1,28 @@
 #include "broker/proxy/pool.h"
 
 #include <event2/event.h>
-#include <limits.h>
+#include <string.h>
 #include <time.h>
 
+#include "broker/egress/egress.h"
 #include "common/memory.h"
 #include "common/scope.h"
 
 enum {
     STACK_SIZE = 256 * 1024,
     IDLE_SECONDS = 30,
+    BUCKETS = 256,
 };
 
 TAILQ_HEAD(tasks, task);
+
+/* It lasts while it has unfinished tasks. */
+struct lane {
+    struct lane *next;
+    char *name;
+    unsigned working;
+    unsigned unfinished;
+};
 
 struct pool {
     pthread_mutex_t lock;
@@ -20,15 +30,14 @@ struct pool {
     struct tasks waiting, finished;
     struct event *delivery;
     unsigned threads;
-    unsigned working[UCHAR_MAX + 1];
-    unsigned unfinished[UCHAR_MAX + 1];
+    struct lane *lanes[BUCKETS];
     unsigned demand; /* tasks that are being worked on, or could be */
 };
 
 static struct task *take(struct pool *pool)
 {
     struct task *task = TAILQ_FIRST(&pool->waiting);
-    while (task && pool->working[task->lane] == POOL_LANE_MAX)
+    while (task && task->lane->working == POOL_LANE_MAX)
         task = TAILQ_NEXT(task, link);
     if (task) {
         TAILQ_REMOVE(&pool->waiting, task, link);
@@ -37,9 +46,23 @@ static struct task *take(struct pool *pool)
     return task;
 }
 
+static struct lane **find_lane(struct pool *pool, const char *name)
+{
+    struct lane **link = &pool->lanes[site_hash(name) % BUCKETS];
+    while (*link && strcmp((*link)->name, name) != 0)
+        link = &(*link)->next;
+    return link;
+}
+
 static void discount(struct pool *pool, const struct task *task)
 {
-    pool->demand -= pool->unfinished[task->lane]-- <= POOL_LANE_MAX;
+    struct lane *lane = task->lane;
+    pool->demand -= lane->unfinished-- <= POOL_LANE_MAX;
+    if (lane->unfinished)
+        return;
+    *find_lane(pool, lane->name) = lane->next;
+    free(lane->name);
+    free(lane);
 }
 
 /* NULL when it is time to end. */
@@ -51,7 +74,7 @@ static struct task *await_task(struct pool *pool)
     for (bool patient = true; !(task = take(pool)) && patient;)
         patient = pthread_cond_timedwait(&pool->wanted, &pool->lock, &deadline) == 0;
     if (task)
-        pool->working[task->lane]++;
+        task->lane->working++;
     else
         pool->threads--;
     return task;
@@ -60,7 +83,7 @@ static struct task *await_task(struct pool *pool)
 static void hand_back(struct pool *pool, struct task *task)
 {
     pthread_mutex_lock(&pool->lock);
-    pool->working[task->lane]--;
+    task->lane->working--;
     discount(pool, task);
     TAILQ_INSERT_TAIL(&pool->finished, task, link);
     /* This thread may go on to another lane's task, and leave room in this one. */
@@ -109,23 +132,29 @@ static bool start_thread(struct pool *pool)
     return started;
 }
 
-static bool enqueue(struct pool *pool, struct task *task)
+static bool enqueue(struct pool *pool, struct task *task, const char *name)
 {
     AUTO_LOCK pthread_mutex_t *held = scope_lock(&pool->lock);
-    bool has_room = pool->unfinished[task->lane] < POOL_LANE_MAX;
+    struct lane **link = find_lane(pool, name);
+    bool has_room = !*link || (*link)->unfinished < POOL_LANE_MAX;
     if (pool->threads < pool->demand + has_room && pool->threads < POOL_THREADS_MAX)
         pool->threads += start_thread(pool);
     if (!pool->threads)
         return false;
     pool->demand += has_room;
-    pool->unfinished[task->lane]++;
+    if (!*link) {
+        *link = memory_new(sizeof **link);
+        (*link)->name = memory_copy(name);
+    }
+    task->lane = *link;
+    task->lane->unfinished++;
     TAILQ_INSERT_TAIL(&pool->waiting, task, link);
     return true;
 }
 
-bool pool_submit(struct pool *pool, struct task *task)
+bool pool_submit(struct pool *pool, struct task *task, const char *lane)
 {
-    if (!enqueue(pool, task))
+    if (!enqueue(pool, task, lane))
         return false;
     pthread_cond_signal(&pool->wanted);
     return true;

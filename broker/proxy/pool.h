@@ -12,19 +12,20 @@ enum {
 };
 
 struct event_base;
+struct lane;
 struct pool;
 
 struct task {
     void (*work)(struct task *task); /* on a thread of the pool */
     void (*done)(struct task *task); /* then on the loop's */
-    unsigned char lane;
+    struct lane *lane;
     bool taken;
     TAILQ_ENTRY(task) link;
 };
 
 struct pool *pool_new(struct event_base *base);
 /* False if there is no thread and none can be started. */
-bool pool_submit(struct pool *pool, struct task *task);
+bool pool_submit(struct pool *pool, struct task *task, const char *lane);
 /* False if its work has begun. Otherwise neither of its functions will be called. */
 bool pool_withdraw(struct pool *pool, struct task *task);
 

@@ -73,13 +73,6 @@ static void done(struct task *task)
         client_advance(client);
 }
 
-static unsigned char lane_of(const struct site *site)
-{
-    char host[HOST_NAME_SIZE];
-    site_host(site, host);
-    return (unsigned char)(site_hash(host) + site->endpoint.port);
-}
-
 /* The rules never change, so the same ones say the same of the same site and address. */
 static bool can_reuse(const struct client *client, const struct site *site)
 {
@@ -102,7 +95,7 @@ void trip_start(struct client *client, const struct site *site, bool for_http)
     trip_drop(client);
     struct trip *trip = client->trip = memory_new(sizeof *trip);
     *trip = (struct trip){
-        .task = {.work = work, .done = done, .lane = lane_of(site)},
+        .task = {.work = work, .done = done},
         .proxy = proxy,
         .client = client,
         .visitor = client->visitor,
@@ -114,7 +107,8 @@ void trip_start(struct client *client, const struct site *site, bool for_http)
         .deadline_ms = clock_ms() + EGRESS_DIAL_MS,
     };
     if (route_plan(&trip->route)) {
-        trip->under_way = pool_submit(proxy->pool, &trip->task);
+        AUTO_FREE char *lane = site_text(site);
+        trip->under_way = pool_submit(proxy->pool, &trip->task, lane);
         if (trip->under_way) {
             client_enter(client, CLIENT_DIALLING);
             return;

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "common/inode.h"
 #include "common/memory.h"
 #include "common/path.h"
 #include "common/scope.h"
@@ -73,6 +74,5 @@ char *file_locate(const char *path)
 bool file_is_same(const struct stat *status, const char *path)
 {
     struct stat other;
-    return path && stat(path, &other) == 0 && other.st_dev == status->st_dev &&
-           other.st_ino == status->st_ino;
+    return path && stat(path, &other) == 0 && inode_same(&other, status);
 }

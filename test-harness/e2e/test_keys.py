@@ -72,6 +72,18 @@ class Sources(KeyCase):
         (self.work / "plain").symlink_to(self.put(self.outside / "token", VALUE))
         self.assertEqual(self.received("--key", "KEY=file:plain"), VALUE)
 
+    def test_planted_symlink_is_not_hidden_by_a_path_too_long_to_resolve(self):
+        deep = "/".join(["d" * 200] * 12)
+        self.mkdir(f"a/{deep}")
+        (self.mkdir(f"b/{deep}") / "end").symlink_to(self.put(self.home / ".netrc", VALUE))
+        (self.work / "b/next").symlink_to(f"{deep}/end")
+        (self.work / "token").symlink_to(f"a/{deep}/b/next")
+        os.rename(self.work / "b", self.work / f"a/{deep}/b")
+        self.addCleanup(os.rename, self.work / f"a/{deep}/b", self.work / "b")
+        self.assertEqual((self.work / "token").read_text(), VALUE)
+        for flags in (("--key", "KEY=file:token"), ("--deny-write", "token")):
+            self.assert_one_line_refusal(self.shell("true", *flags), "too l")
+
     def test_planted_symlink_is_found_anywhere_on_the_way(self):
         store = self.put(self.home / ".aws/credentials", VALUE)
         granted = self.mkdir(self.outside / "granted")

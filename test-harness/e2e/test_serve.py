@@ -308,10 +308,12 @@ class Limits(Case):
         self.assertEqual(read_reply(late)[0], 200)
 
     def test_host_that_never_answers_does_not_hold_up_the_others(self):
-        proxy = self.serve("-n", "slow.test", "--upstream", f"http://{self.server.endpoint}")
+        # The two hosts' hashes, each plus its port, agree in their last byte.
+        slow = f"slow.test:{443 + (self.server.port - 31) % 256}"
+        proxy = self.serve("-n", slow, "--upstream", f"http://{self.server.endpoint}")
         stuck = [proxy.open(tcp=True) for _ in range(200)]
         for connection in stuck:
-            connection.sendall(connect_request("slow.test:443").encode())
+            connection.sendall(connect_request(slow).encode())
         self.assertEqual(proxy.connect(self.server.endpoint)[0], 200)
         self.assertLess(int(status_of(proxy.pid)["Threads"]), 40)
 

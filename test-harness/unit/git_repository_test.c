@@ -162,12 +162,18 @@ static void hooks_path_is_protected(void **state)
 static void files_in_a_monitors_command_are_protected(void **state)
 {
     struct world *world = *state;
-    make_git_directory(world, "work/.git", "[core]\nfsmonitor = tools/run 'watch.sh' --in src\n");
-    world_file(world, "work/watch.sh", "");
+    make_git_directory(world, "work/.git",
+                       "[core]\nfsmonitor = tools/run 'my watch.sh' --in src --not build/\n"
+                       "fsmonitor = $PWD/tools/one\nfsmonitor = $(git rev-parse)/tools/two\n");
+    world_file(world, "work/my watch.sh", "");
+    world_file(world, "work/tools/one", "");
+    world_file(world, "work/tools/two", "");
     world_file(world, "work/src/main.c", "");
     world_load(world, NO_FLAGS);
-    world_expect(world, PATHS({"work/tools/run", READABLE}, {"work/watch.sh", READABLE},
-                              {"work/src/main.c", WRITABLE}, {"work/tools/other", WRITABLE}));
+    world_expect(world, PATHS({"work/tools/run", READABLE}, {"work/my watch.sh", READABLE},
+                              {"work/tools/one", READABLE}, {"work/tools/two", READABLE},
+                              {"work/build", WRITABLE}, {"work/src/main.c", WRITABLE},
+                              {"work/tools/other", WRITABLE}));
 }
 
 static void symlinked_hook_is_protected_at_its_target(void **state)
