@@ -16,7 +16,8 @@ void exchange_init(struct exchange *exchange, enum call call)
     exchange->request[REQUEST_THREAD] = wire_integer(RAW(gettid, 0));
 }
 
-static __attribute__((noinline)) bool send_request(const struct exchange *exchange, int cwd, int channel)
+static __attribute__((noinline)) bool send_request(const struct exchange *exchange, int cwd,
+                                                   int channel)
 {
     struct wire_packet packet;
     if (!wire_pack(exchange->request, REQUEST_FIELDS, &packet))

@@ -42,7 +42,7 @@ static void spend(struct survey *survey, int fd)
         survey->first_spent = fd;
 }
 
-static bool grant_listed(struct survey *survey, int directory, const char *name, const char *path);
+static bool grant_listed(struct survey *survey, int parent, const char *name, const char *path);
 
 /* Settles an entry from its listed type alone, where that is safe whatever it has become since. */
 static bool grant_quickly(struct survey *survey, int directory, const struct dirent *entry,
