@@ -2,7 +2,7 @@
  *
  * Waking a sleeping processor takes longer than most requests do, so both ends of a channel poll
  * first. That is wasted when messages are far apart, or the other end has no processor to run on,
- * so each miss doubles the number of waits that go without, and hits wear that down.
+ * so each miss doubles the number of waits that go without.
  */
 #ifndef POSTERN_POLLING_H
 #define POSTERN_POLLING_H
@@ -12,7 +12,6 @@
 
 enum {
     POLLING_NS = 100000,
-    POLLING_MISS_COST = 8, /* a miss wastes what about this many hits save */
     POLLING_REST_MAX = 128,
 };
 
@@ -43,11 +42,11 @@ static inline void polling_wait(struct polling *polling, bool (*has_come)(const 
         if (moment && moment - began < POLLING_NS)
             continue;
         polling->resting = polling->rest;
-        polling->rest = polling->rest < POLLING_REST_MAX / 2 ? 2 * polling->rest + POLLING_MISS_COST
-                                                             : POLLING_REST_MAX;
+        polling->rest =
+            polling->rest < POLLING_REST_MAX / 2 ? 2 * polling->rest + 1 : POLLING_REST_MAX;
         return;
     }
-    polling->rest -= polling->rest > 0;
+    polling->rest /= 2;
 }
 
 #endif
