@@ -133,6 +133,8 @@ class Shortages(FaultCase):
 
     @variants("dynamic", "raw")
     def test_no_shortage_lets_a_run_share_a_strangers_port(self):
+        if "docker" in self.hosts:
+            self.skipTest("without pidfd_getfd a trapped socket is swapped, and loses SO_REUSEPORT")
         on = struct.pack("i", 1)
         stranger = socket.create_server(("127.0.0.1", 0), reuse_port=True)
         self.addCleanup(stranger.close)
