@@ -10,28 +10,13 @@ enum {
     SPARE_BYTES = 256
 };
 
-static void reserve(struct buffer *buffer, size_t more)
+void buffer_grow(struct buffer *buffer, size_t more)
 {
-    if (buffer->bytes && buffer->length + more < buffer->capacity)
-        return;
     buffer->capacity = 2 * (buffer->length + more) + SPARE_BYTES;
     char *bytes = realloc(buffer->bytes, buffer->capacity);
     if (!bytes)
         abort();
     buffer->bytes = bytes;
-}
-
-void buffer_add_bytes(struct buffer *buffer, const char *bytes, size_t length)
-{
-    reserve(buffer, length);
-    memcpy(buffer->bytes + buffer->length, bytes, length);
-    buffer->length += length;
-    buffer->bytes[buffer->length] = '\0';
-}
-
-void buffer_add(struct buffer *buffer, const char *text)
-{
-    buffer_add_bytes(buffer, text, strlen(text));
 }
 
 void buffer_format(struct buffer *buffer, const char *format, ...)

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <string.h>
 
 #define AUTO_BUFFER __attribute__((cleanup(buffer_release)))
 
@@ -13,8 +14,23 @@ struct buffer {
     size_t capacity;
 };
 
-void buffer_add_bytes(struct buffer *buffer, const char *bytes, size_t length);
-void buffer_add(struct buffer *buffer, const char *text);
+/* Makes room for that many more bytes, and a NUL. */
+void buffer_grow(struct buffer *buffer, size_t more);
+
+static inline void buffer_add_bytes(struct buffer *buffer, const char *bytes, size_t length)
+{
+    if (!buffer->bytes || buffer->length + length >= buffer->capacity)
+        buffer_grow(buffer, length);
+    memcpy(buffer->bytes + buffer->length, bytes, length);
+    buffer->length += length;
+    buffer->bytes[buffer->length] = '\0';
+}
+
+static inline void buffer_add(struct buffer *buffer, const char *text)
+{
+    buffer_add_bytes(buffer, text, strlen(text));
+}
+
 void buffer_format(struct buffer *buffer, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 bool buffer_equals(const struct buffer *left, const struct buffer *right);

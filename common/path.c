@@ -2,14 +2,6 @@
 
 #include "common/memory.h"
 
-bool path_next(const char **cursor, struct component *component)
-{
-    component->text = *cursor + strspn(*cursor, "/");
-    component->length = strcspn(component->text, "/");
-    *cursor = component->text + component->length;
-    return component->length > 0;
-}
-
 bool path_component_is(struct component component, const char *name)
 {
     return strncmp(component.text, name, component.length) == 0 && !name[component.length];
@@ -29,11 +21,23 @@ const char *path_last(const char *path)
     return slash ? slash + 1 : path;
 }
 
+struct component path_last_component(const char *path)
+{
+    const char *whole_end = path + strlen(path);
+    const char *end = whole_end;
+    while (end > path && end[-1] == '/')
+        end--;
+    const char *start = end;
+    while (start > path && start[-1] != '/')
+        start--;
+    return (struct component){end > start ? start : whole_end, (size_t)(end - start)};
+}
+
 char *path_join(const char *directory, const char *name)
 {
     size_t head = strcmp(directory, "/") == 0 ? 0 : strlen(directory);
     size_t tail = strlen(name) + 1;
-    char *path = memory_new(head + 1 + tail);
+    char *path = memory_uncleared(head + 1 + tail);
     *(char *)mempcpy(path, directory, head) = '/';
     memcpy(path + head + 1, name, tail);
     return path;

@@ -17,7 +17,19 @@ struct component {
 };
 
 /* Yields the next component and moves `cursor` to the slash or NUL that follows it. */
-bool path_next(const char **cursor, struct component *component);
+static inline bool path_next(const char **cursor, struct component *component)
+{
+    const char *end = *cursor;
+    while (*end == '/')
+        end++;
+    component->text = end;
+    while (*end && *end != '/')
+        end++;
+    component->length = (size_t)(end - component->text);
+    *cursor = end;
+    return component->length > 0;
+}
+
 bool path_component_is(struct component component, const char *name);
 
 static inline bool path_is_dots(const char *name)
@@ -28,6 +40,8 @@ static inline bool path_is_dots(const char *name)
 /* Whether `path` is `root` or lies beneath it. */
 bool path_within(const char *path, const char *root);
 const char *path_last(const char *path);
+/* The same, less any slashes at the end. It is empty, and at the end, if the path has no name. */
+struct component path_last_component(const char *path);
 /* These two allocate. */
 char *path_join(const char *directory, const char *name);
 char *path_parent(const char *path);

@@ -33,7 +33,7 @@ static size_t git_owner_length(const char *path, size_t length)
 bool made_is_repository(const char *path)
 {
     size_t length = strlen(path);
-    return git_owner_length(path, length) == length;
+    return strstr(path, "/.git") && git_owner_length(path, length) == length;
 }
 
 static bool lies_in_own_repository(const struct facts *facts, const char *path, size_t length)
@@ -61,8 +61,6 @@ static bool names_a_ref(const char *path, size_t length)
 bool made_exempts(const void *context, enum path_kind kind, const char *path, size_t length)
 {
     const struct facts *facts = context;
-    if (kind == PATH_VENDORED)
-        return false;
     if (kind != PATH_TOOL_CONFIG) {
         size_t owner = git_owner_length(path, length);
         if (kind == PATH_GIT_CODE && names_a_ref(path + owner, length - owner))

@@ -2,6 +2,7 @@
  * have reached, and a `**` node stays among them for good. */
 #include "broker/policy/tree.h"
 
+#include <stdatomic.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,7 @@
 enum {
     STATES_MAX = 256,
     AFFIX_MAX = 63,
+    REMEMBERED_PATH_SIZE = 256,
 };
 
 /* Sorted by name. */
@@ -45,6 +47,7 @@ struct tree {
      * has a score of temporary names, too many to enter. */
     const char *saved;
     const char *saved_within;
+    uint64_t edition; /* of a root: no other tree, and no earlier state of this one, has had it */
 };
 
 struct states {
@@ -55,6 +58,12 @@ struct states {
 struct tree *tree_new(void)
 {
     return memory_new(sizeof(struct tree));
+}
+
+static void begin_edition(struct tree *tree)
+{
+    static _Atomic uint64_t editions;
+    tree->edition = ++editions;
 }
 
 static void free_children(struct children *children)
@@ -180,6 +189,7 @@ void tree_insert(struct tree *tree, enum path_kind kind, const char *literal, co
 {
     struct component name;
     bool fixed = true;
+    begin_edition(tree);
     while (path_next(&literal, &name)) {
         mark_ancestor(tree, kind, rule, fixed);
         tree = ensure_step(tree, name, false);
@@ -203,6 +213,7 @@ void tree_insert(struct tree *tree, enum path_kind kind, const char *literal, co
 void tree_insert_saved(struct tree *tree, const char *file, const char *rule)
 {
     struct tree *directory = tree;
+    begin_edition(tree);
     for (struct component name; path_next(&file, &name);) {
         directory = tree;
         tree = ensure_step(tree, name, false);
@@ -329,6 +340,7 @@ static void collect_rules(const struct tree *node, const char *path, size_t leng
         enum path_kind kind = (enum path_kind)__builtin_ctzll(kinds);
         if (kind == PATH_GIT_POINTER && path[length])
             continue;
+        match->exemptible |= kind >= PATH_GIT_CODE;
         if (kind >= PATH_GIT_CODE && exemption &&
             exemption->applies(exemption->context, kind, path, length))
             continue;
@@ -377,8 +389,8 @@ static void unprotect(struct path_match *match, enum path_kind kind)
     match->depth[kind] = 0;
 }
 
-void tree_match(const struct tree *tree, const char *path, const struct tree_exemption *exemption,
-                struct path_match *match)
+static void walk(const struct tree *tree, const char *path, const struct tree_exemption *exemption,
+                 struct path_match *match)
 {
     struct states buffers[2];
     struct states *states = &buffers[0];
@@ -395,7 +407,8 @@ void tree_match(const struct tree *tree, const char *path, const struct tree_exe
             break;
         match->writable_above = match->rule[PATH_WRITABLE];
         struct states *next = &buffers[++match->path_depth % 2];
-        for (size_t i = 0; !cursor[strspn(cursor, "/")] && i < states->count; i++)
+        bool is_last = !path_next(&(const char *){cursor}, &(struct component){0});
+        for (size_t i = 0; is_last && i < states->count; i++)
             collect_scratch(states->nodes[i], name, match);
         advance(states, name, next, match);
         states = next;
@@ -404,4 +417,30 @@ void tree_match(const struct tree *tree, const char *path, const struct tree_exe
         collect_prospects(states->nodes[i], match);
     unprotect(match, PATH_PROTECTED);
     unprotect(match, PATH_TOOL_CONFIG);
+}
+
+/* One call asks half a dozen questions about its path, so each thread keeps its last answer. */
+void tree_match(const struct tree *tree, const char *path, const struct tree_exemption *exemption,
+                struct path_match *match)
+{
+    static _Thread_local struct {
+        uint64_t edition;
+        char path[REMEMBERED_PATH_SIZE];
+        struct path_match match;
+    } last;
+    if (!tree->edition) {
+        *match = (struct path_match){0};
+        return;
+    }
+    if (last.edition == tree->edition && strcmp(last.path, path) == 0) {
+        *match = last.match;
+        return;
+    }
+    walk(tree, path, exemption, match);
+    size_t size = strlen(path) + 1;
+    if (match->exemptible || size > sizeof last.path)
+        return;
+    last.edition = tree->edition;
+    last.match = *match;
+    memcpy(last.path, path, size);
 }

@@ -43,13 +43,13 @@ enum path_kind {
     PATH_FRESH,     /* in it, a directory where the run may change only the entries that it makes */
     PATH_SAVED,     /* a file that the agent changes through a checked draft */
     PATH_GIT_ROOT,  /* no verdict of its own: the grant here is of the workspace's git directory */
+    PATH_VENDORED,  /* where tools do not look for their configuration */
 
     /* Built in, at any depth, unless the run made what they belong to. */
     PATH_GIT_CODE,    /* hooks, config and pointers in a git directory */
     PATH_GIT_WAY,     /* directories that lead to more of those */
     PATH_GIT_POINTER, /* .git itself, and nothing beneath it */
     PATH_TOOL_CONFIG,
-    PATH_VENDORED, /* where tools do not look for their configuration */
     PATH_KINDS
 };
 
@@ -70,6 +70,7 @@ struct path_match {
     uint64_t wild;         /* those of them that tree_names_in() does not lead to */
     const char *way;       /* a deny rule that the path leads to */
     const char *fixed_way; /* one that it leads to with no wildcard so far */
+    bool exemptible;       /* an exemption is asked about some rule that matched */
     bool overflow;         /* too many patterns matched at once to follow them all */
 };
 

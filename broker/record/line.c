@@ -65,7 +65,7 @@ static void add_hex(struct buffer *line, const char *text)
     buffer_format(line, "\"%s\"", digits);
 }
 
-static void add_key(struct buffer *line, const char *name, const char *suffix)
+static inline void add_key(struct buffer *line, const char *name, const char *suffix)
 {
     buffer_add(line, ",\"");
     buffer_add(line, name);
@@ -136,14 +136,20 @@ struct timespec line_now(void)
     return now;
 }
 
+/* A second's worth of lines differ only in the last digits. */
 struct line_time line_time_of(struct timespec moment)
 {
-    struct line_time time;
-    struct tm utc = {0};
-    gmtime_r(&moment.tv_sec, &utc);
-    size_t used = strftime(time.text, sizeof time.text, "%Y-%m-%dT%H:%M:%S", &utc);
-    (void)snprintf(time.text + used, sizeof time.text - used, ".%06dZ",
-                   (int)(moment.tv_nsec / 1000));
+    static _Thread_local struct line_time time;
+    static _Thread_local time_t second;
+    if (!time.text[0] || second != moment.tv_sec) {
+        struct tm utc = {0};
+        gmtime_r(&moment.tv_sec, &utc);
+        (void)strftime(time.text, sizeof time.text, "%Y-%m-%dT%H:%M:%S.000000Z", &utc);
+        second = moment.tv_sec;
+    }
+    char *digit = strchr(time.text, 'Z');
+    for (long rest = moment.tv_nsec / 1000; *--digit != '.'; rest /= 10)
+        *digit = (char)('0' + rest % 10);
     return time;
 }
 

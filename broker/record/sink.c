@@ -8,7 +8,7 @@
 #include "common/scope.h"
 
 enum {
-    BATCH_BYTES = 32 * 1024
+    BATCH_BYTES = 8 * 1024 /* sealed and written before a caller that is polling gives up */
 };
 
 static bool await_room(struct sink *sink)

@@ -17,30 +17,18 @@ struct lines {
     FILE *out;
     const struct trace_run *run;
     struct buffer line;
-    time_t second; /* the one that `stamp` spells */
-    struct line_time stamp;
     uint64_t events;
     uint64_t gaps;
 };
 
-static void put_digits(char *end, uint64_t number, size_t count)
-{
-    for (; count > 0; count--, number /= 10)
-        *--end = (char)('0' + number % 10);
-}
-
 static void open_line(struct lines *lines, uint64_t time)
 {
     time += (uint64_t)lines->run->began.tv_nsec;
-    time_t second = lines->run->began.tv_sec + (time_t)(time / BILLION);
-    if (!lines->stamp.text[0] || second != lines->second) {
-        lines->stamp = line_time_of((struct timespec){.tv_sec = second});
-        lines->second = second;
-    }
-    put_digits(strchr(lines->stamp.text, 'Z'), time % BILLION / 1000, 6);
+    struct timespec moment = {lines->run->began.tv_sec + (time_t)(time / BILLION),
+                              (long)(time % BILLION)};
     lines->line.length = 0;
     buffer_add(&lines->line, "{\"time\":\"");
-    buffer_add(&lines->line, lines->stamp.text);
+    buffer_add(&lines->line, line_time_of(moment).text);
     buffer_add(&lines->line, "\"");
     line_add_text(&lines->line, "run", lines->run->id);
 }

@@ -11,12 +11,18 @@
 #include "broker/sandbox/caller/process.h"
 #include "common/scope.h"
 
+/* A trapped caller's descriptor, like a path, is only pinned here. */
+static bool has_own_descriptor(const struct call *call)
+{
+    return !call->target[0].path && !call->trapped;
+}
+
 static long change_times(const struct call *call, int object)
 {
-    struct timespec times[2];
-    if (call->data)
-        memcpy(times, call->data, sizeof times);
-    return utimensat(object, "", call->data ? times : NULL, AT_EMPTY_PATH);
+    struct timespec copy[2];
+    const struct timespec *times = call->data ? memcpy(copy, call->data, sizeof copy) : NULL;
+    return has_own_descriptor(call) ? futimens(object, times)
+                                    : utimensat(object, "", times, AT_EMPTY_PATH);
 }
 
 static long change_size(void *argument)
@@ -34,20 +40,19 @@ static long change_attributes(void *argument)
     const struct call *call = act->call;
     int object = act->place->object;
     char path[DESCRIPTOR_PATH_SIZE];
-    process_descriptor_path(object, path);
     switch (call->kind) {
     case CALL_CHMOD:
-        /* A descriptor that only pins its file cannot be used so. */
-        return !call->target[0].path && !call->trapped ? fchmod(object, call->mode)
-                                                       : chmod(path, call->mode);
+        return has_own_descriptor(call) ? fchmod(object, call->mode)
+                                        : chmod(process_descriptor_path(object, path), call->mode);
     case CALL_CHOWN:
         return fchownat(object, "", (uid_t)call->number[0], (gid_t)call->number[1], AT_EMPTY_PATH);
     case CALL_UTIMES:
         return change_times(call, object);
     case CALL_SETXATTR:
-        return setxattr(path, call->name, call->data, call->size, (int)call->number[0]);
+        return setxattr(process_descriptor_path(object, path), call->name, call->data, call->size,
+                        (int)call->number[0]);
     default:
-        return removexattr(path, call->name);
+        return removexattr(process_descriptor_path(object, path), call->name);
     }
 }
 
@@ -64,7 +69,7 @@ static int error_for_object(const struct call *call, const struct place *place)
     mode_t mode = place->status.st_mode;
     if (!place->exists)
         return ENOENT;
-    if (!call->target[0].path && !call->trapped && (fcntl(place->object, F_GETFL) & O_PATH))
+    if (has_own_descriptor(call) && (fcntl(place->object, F_GETFL) & O_PATH))
         return EBADF;
     if (call->kind == CALL_TRUNCATE && !S_ISREG(mode))
         return S_ISDIR(mode) ? EISDIR : EINVAL;

@@ -77,11 +77,7 @@ static int skip_plain_directories(struct walk *walk)
         walk->link_ahead = true;
         return 0;
     }
-    const char *last = walk->cursor + strlen(walk->cursor);
-    struct component name;
-    for (const char *cursor = walk->cursor; path_next(&cursor, &name);)
-        last = name.text;
-
+    const char *last = path_last_component(walk->cursor).text;
     int start = here(walk);
     if (last == walk->cursor && start >= 0)
         return 0;
@@ -207,7 +203,7 @@ static int name_place(struct walk *walk, const char *name)
 {
     struct place *place = walk->place;
     place->dots = path_is_dots(name);
-    (void)snprintf(place->name, sizeof place->name, "%s%s", name, place->trailing_slash ? "/" : "");
+    stpcpy(stpcpy(place->name, name), place->trailing_slash ? "/" : "");
     place->parent_is_borrowed = walk->directory < 0;
     place->parent = here(walk);
     walk->directory = -1;
@@ -247,7 +243,7 @@ static int step(struct walk *walk)
     if (path_next(&walk->cursor, &component) && component.length > NAME_MAX)
         return ENAMETOOLONG;
     if (component.length)
-        (void)snprintf(name, sizeof name, "%.*s", (int)component.length, component.text);
+        *(char *)mempcpy(name, component.text, component.length) = '\0';
     if ((walk->how & RESOLVE_ROOTED) && strcmp(name, "..") == 0 && stands_at_start(walk))
         name[1] = '\0';
     bool last = !walk->cursor[strspn(walk->cursor, "/")];

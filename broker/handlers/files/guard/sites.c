@@ -61,9 +61,7 @@ bool guard_is_landmark(const char *path)
 {
     static const char *const names[] = {".git", "commondir", "objects",
                                         "refs", "HEAD",      "worktrees"};
-    struct component last = {"", 0};
-    for (struct component name; path && path_next(&path, &name);)
-        last = name;
+    struct component last = path_last_component(path ? path : "");
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (strlen(names[i]) == last.length && strncasecmp(names[i], last.text, last.length) == 0)
             return true;
