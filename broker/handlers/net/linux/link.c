@@ -8,6 +8,7 @@
 #include "broker/handlers/net/link.h"
 
 #include <fcntl.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 
 #include "common/scope.h"
@@ -38,6 +39,13 @@ static void limit_hops(int fd, bool ipv4)
         setsockopt(fd, level, name, &(int){HOPS_MAX - 1}, sizeof(int));
 }
 
+/* No network lies between the two. Where BBR is the default, its pacing would halve their speed. */
+static void send_unpaced(int fd)
+{
+    static const char algorithm[] = "reno"; /* which every kernel has, and allows to all */
+    setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, algorithm, sizeof algorithm - 1);
+}
+
 static bool open_ports(struct link *link, bool ipv4, struct endpoint *place)
 {
     link->domain = ipv4 ? AF_INET : AF_INET6;
@@ -61,6 +69,8 @@ int link_begin(struct link *link, int fd, int domain, bool ipv4)
         return errno;
     link->aim = socket_address_of(domain, &place);
     limit_hops(fd, ipv4);
+    send_unpaced(fd);
+    send_unpaced(link->twin);
     int flags = fcntl(fd, F_GETFL);
     if (!(flags & O_NONBLOCK))
         (void)fcntl(fd, F_SETFL, flags | O_NONBLOCK);
