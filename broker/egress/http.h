@@ -86,6 +86,11 @@ bool http_wants_only_head(const struct http_exchange *exchange);
 /* After HTTP_FINISHED: whether the server's connection can carry another request. */
 bool http_server_is_reusable(const struct http_exchange *exchange);
 
+/* After HTTP_WAITING: how many of the server's next bytes would reach the client as they are. The
+ * owner may carry some of them itself, and then says how many. */
+size_t http_reply_lets_pass(const struct http_exchange *exchange);
+void http_reply_passed(struct http_exchange *exchange, size_t size);
+
 /* After HTTP_HAS_REPLY: this reply's body passes through `filter`, which takes from `input` what it
  * is ready to and adds to `output`; all of it when `last`. The length may change, so the body goes
  * to the client in chunks, or until the connection closes. */

@@ -113,6 +113,23 @@ bool http_has_room(const struct http_side *from, const struct http_side *to)
            evbuffer_get_length(to->output) < HTTP_BACKLOG_MAX;
 }
 
+/* The last byte is left for the parser to end the message on. */
+size_t http_reply_lets_pass(const struct http_exchange *exchange)
+{
+    const struct http_reader *reply = &exchange->reply;
+    if (exchange->reply_stage != STAGE_SENDING || exchange->filter)
+        return 0;
+    return reply->framing == FRAMING_LENGTH  ? reply->parser.content_length - 1
+           : reply->framing == FRAMING_CLOSE ? SIZE_MAX
+                                             : 0;
+}
+
+void http_reply_passed(struct http_exchange *exchange, size_t size)
+{
+    if (exchange->reply.framing == FRAMING_LENGTH)
+        exchange->reply.parser.content_length -= size;
+}
+
 void http_filter_reply(struct http_exchange *exchange, http_filter *filter, void *context)
 {
     exchange->filter = filter;

@@ -9,7 +9,8 @@
 #include "common/scope.h"
 
 enum {
-    READ_MAX = 127 * 1024 /* evbuffer_read() would stop at 4 KiB */
+    READ_MAX = 127 * 1024, /* evbuffer_read() would stop at 4 KiB */
+    DIVERTED_MIN = 16 * 1024,
 };
 
 /* Room is made only for what has come, so that an idle connection holds no buffer. */
@@ -17,6 +18,8 @@ static void take_input(struct leg *leg)
 {
     int waiting = 0;
     (void)ioctl(leg->fd, FIONREAD, &waiting);
+    if (waiting >= DIVERTED_MIN && leg->diverts && leg->diverts(leg->context, (size_t)waiting))
+        return;
     size_t size = waiting < 1 ? 1 : waiting < READ_MAX ? (size_t)waiting : READ_MAX;
     struct evbuffer_iovec space;
     if (evbuffer_reserve_space(leg->side.input, (ev_ssize_t)size, &space, 1) != 1)

@@ -13,6 +13,8 @@ struct leg {
     bool deaf;  /* it takes no more, and its output is dropped */
     struct event *readable, *writable;
     void (*stirred)(void *context);
+    /* May be NULL. Is offered a large input first, and says whether it took any from the socket. */
+    bool (*diverts)(void *context, size_t size);
     void *context;
 };
 

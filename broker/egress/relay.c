@@ -153,7 +153,7 @@ static enum progress carry(struct flow *flow)
         return send_piped(flow);
     if (!borrow_pipe(flow->relay->relays, &flow->conduit))
         return copy(flow);
-    ssize_t taken = conduit_fill(flow->conduit, flow->from);
+    ssize_t taken = conduit_fill(flow->conduit, flow->from, SIZE_MAX);
     if (taken > 0) {
         flow->piped = (size_t)taken;
         return send_piped(flow);
@@ -162,6 +162,29 @@ static enum progress carry(struct flow *flow)
     return_pipe(flow->relay->relays, flow->conduit);
     /* splice stops for good at TCP's urgent mark, as if nothing followed; recv steps over it. */
     return failed ? SENDER_FAILED : copy(flow);
+}
+
+static void empty_pipe(struct conduit conduit, size_t size, struct evbuffer *into)
+{
+    struct evbuffer_iovec space;
+    if (evbuffer_reserve_space(into, (ev_ssize_t)size, &space, 1) != 1 ||
+        read(conduit.out, space.iov_base, size) != (ssize_t)size)
+        abort();
+    space.iov_len = size;
+    evbuffer_commit_space(into, &space, 1);
+}
+
+size_t relays_pour(struct relays *relays, int from, int to, size_t most, struct evbuffer *rest)
+{
+    struct conduit conduit;
+    if (!borrow_pipe(relays, &conduit))
+        return 0;
+    ssize_t taken = conduit_fill(conduit, from, most);
+    ssize_t sent = taken > 0 ? conduit_drain(conduit, to, (size_t)taken) : 0;
+    if (taken > 0 && sent < taken)
+        empty_pipe(conduit, (size_t)(sent > 0 ? taken - sent : taken), rest);
+    return_pipe(relays, conduit);
+    return taken > 0 ? (size_t)taken : 0;
 }
 
 /* ---- Ending ---- */

@@ -3,6 +3,7 @@
 #define POSTERN_EGRESS_RELAY_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 struct event_base;
@@ -27,6 +28,10 @@ void relays_cut_idle(struct relays *relays, uint64_t idle_ms);
  * or ignore SIGPIPE. */
 void relay_start(struct relays *relays, struct relay_end client, struct relay_end server,
                  relay_ended *ended, void *context);
+
+/* On the loop's thread: moves bytes that have come at `from` without copying them, and returns how
+ * many, which may be none. What `to` does not accept at once is added to `rest`. */
+size_t relays_pour(struct relays *relays, int from, int to, size_t most, struct evbuffer *rest);
 
 /* On the loop's thread: whether some client's bytes, or their end, have yet to reach its server. A
  * hold, from any thread, stands for a connection that is no relay yet. */

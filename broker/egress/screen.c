@@ -4,6 +4,7 @@
 #include <event2/event.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/param.h>
 
 #include "broker/egress/leg.h"
 #include "common/clock.h"
@@ -283,6 +284,21 @@ static void on_stirred(void *argument)
     advance(screen);
 }
 
+/* A reply's body names no site, so it need not be read. */
+static bool pour_body(void *argument, size_t size)
+{
+    struct screen *screen = argument;
+    struct leg *client = &screen->client;
+    size_t most = screen->stage == SCREEN_HTTP ? http_reply_lets_pass(screen->exchange) : 0;
+    if (!most || evbuffer_get_length(screen->server.side.input) ||
+        evbuffer_get_length(client->side.output))
+        return false;
+    size_t taken = relays_pour(screen->relays, screen->server.fd, client->fd, MIN(most, size),
+                               client->side.output);
+    http_reply_passed(screen->exchange, taken);
+    return taken;
+}
+
 static void on_start(evutil_socket_t fd, short what, void *screen)
 {
     (void)fd;
@@ -327,6 +343,7 @@ void screen_start(struct relays *relays, struct relay_end client, struct relay_e
     relays_hold(relays, true);
     take_end(screen, &screen->client, client);
     take_end(screen, &screen->server, server);
+    screen->server.diverts = pour_body;
     screen->timer = evtimer_new(relays_base(relays), on_timer, screen);
     screen->idle = evtimer_new(relays_base(relays), on_idle, screen);
     /* From here on, only the loop's thread touches it. */

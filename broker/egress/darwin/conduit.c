@@ -9,8 +9,9 @@ bool conduit_open(struct conduit *conduit)
     return false;
 }
 
-ssize_t conduit_fill(struct conduit conduit, int from)
+ssize_t conduit_fill(struct conduit conduit, int from, size_t most)
 {
+    (void)most;
     (void)conduit;
     (void)from;
     errno = EINVAL;

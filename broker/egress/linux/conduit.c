@@ -1,6 +1,7 @@
 #include "broker/egress/conduit.h"
 
 #include <fcntl.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum {
@@ -17,9 +18,9 @@ bool conduit_open(struct conduit *conduit)
     return true;
 }
 
-ssize_t conduit_fill(struct conduit conduit, int from)
+ssize_t conduit_fill(struct conduit conduit, int from, size_t most)
 {
-    return splice(from, NULL, conduit.in, NULL, PIPE_SIZE, SPLICE_F_NONBLOCK);
+    return splice(from, NULL, conduit.in, NULL, MIN(most, PIPE_SIZE), SPLICE_F_NONBLOCK);
 }
 
 ssize_t conduit_drain(struct conduit conduit, int to, size_t size)
