@@ -4,6 +4,7 @@
 #define POSTERN_HASH_H
 
 #include <stdint.h>
+#include <string.h>
 
 #include "common/memory.h"
 
@@ -19,8 +20,19 @@ static inline uint64_t hash_fnv(uint64_t hash, const void *bytes, size_t size)
 }
 
 /* A run chooses many of the keys, so the seed is an address that differs from launch to launch. */
-#define HASH_FUNCTION(key, size, result) \
-    ((result) = hash_fnv((uintptr_t)memory_new, key, size) * 0x9e3779b97f4a7c15 >> 32)
+static inline unsigned hash_key(const char *key, size_t size)
+{
+    const uint64_t odd = 0x9e3779b97f4a7c15;
+    uint64_t hash = (uintptr_t)memory_new * odd;
+    for (uint64_t word; size >= sizeof word; size -= sizeof word, key += sizeof word) {
+        memcpy(&word, key, sizeof word);
+        hash = (hash ^ word) * odd;
+        hash = (hash ^ hash >> 32) * odd;
+    }
+    return (unsigned)(hash_fnv(hash, key, size) * odd >> 32);
+}
+
+#define HASH_FUNCTION(key, size, result) ((result) = hash_key((const char *)(key), size))
 #define uthash_malloc(size) memory_uncleared(size)
 
 #include <uthash.h>

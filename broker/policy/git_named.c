@@ -103,7 +103,7 @@ static void protect(const struct search *search, const char *path, bool is_progr
     const struct git_naming *naming = search->naming;
     struct policy *policy = naming->policy;
     /* A symlink on the way counts as planted, wherever it leads. */
-    char *real = symlinks_resolve("/", path, naming->nested ? &policy->git.settings : NULL);
+    char *real = path_resolve(policy, "/", path, naming->nested ? &policy->git.settings : NULL);
     if (real && is_left_to_guard(search, real)) {
         free(real);
         return;
@@ -128,7 +128,7 @@ static char *absolute(const struct search *search, const char *value, const char
 static void note_stand_in(const struct git_naming *naming, const char *path)
 {
     struct git_rules *git = &naming->policy->git;
-    AUTO_FREE char *real = symlinks_resolve("/", path, &git->pinned);
+    AUTO_FREE char *real = path_resolve(naming->policy, "/", path, &git->pinned);
     if (real && !path_within(naming->work_tree, real))
         strings_add(&git->pinned, memory_copy(real));
 }

@@ -85,18 +85,27 @@ void path_forget_known(struct policy *policy)
     }
 }
 
-/* Unlike a name that is too long, it can exist, and symlinks can lead the kernel through it. */
-static bool is_too_deep(const char *directory, const char *path)
+static const struct known_path *recall(const struct policy *policy, const char *path)
 {
-    return strlen(path) >= PATH_MAX && strlen(path) - strlen(directory) <= NAME_MAX + 1;
+    struct known_path *known;
+    HASH_FIND_STR(policy->known_paths, path, known);
+    return known;
 }
 
-static char *enter_name(void *context, const char *directory, const char *path, const char *rest)
+/* Unlike a name that is too long, a path that is too deep can exist, and symlinks can lead the
+ * kernel through it. */
+static void note_obstacle(struct policy *policy, const char *path, int error)
+{
+    AUTO_FREE char *directory = path_parent(path);
+    bool is_too_deep = strlen(path) >= PATH_MAX && strlen(path) - strlen(directory) <= NAME_MAX + 1;
+    policy_note_obstacle(policy, directory, is_too_deep ? EOVERFLOW : error);
+}
+
+static char *enter_name(void *context, const char *path, const char *rest)
 {
     struct insertion *insertion = context;
     struct policy *policy = insertion->policy;
-    struct known_path *known;
-    HASH_FIND_STR(policy->known_paths, path, known);
+    const struct known_path *known = insertion->missing ? NULL : recall(policy, path);
     insertion->missing |= known && known->missing;
     if (insertion->missing || known)
         return NULL;
@@ -110,8 +119,15 @@ static char *enter_name(void *context, const char *directory, const char *path, 
     if (error == EINVAL || error == ENOENT)
         remember(policy, path, error == ENOENT);
     else if (tree_kind_denies(insertion->kind))
-        policy_note_obstacle(policy, directory, is_too_deep(directory, path) ? EOVERFLOW : error);
+        note_obstacle(policy, path, error);
     return NULL;
+}
+
+/* Most of what the profiles name lies in the directory of a tool that is not installed. */
+static bool starts_nowhere(const struct policy *policy, const char *base, const char *path)
+{
+    const struct known_path *known = path[0] == '/' ? NULL : recall(policy, base);
+    return known && known->missing;
 }
 
 static DIR *open_directory(struct policy *policy, const char *path)
@@ -223,7 +239,7 @@ static char *insert(struct insertion *insertion, const char *base, const char *l
                     const char *pattern)
 {
     insertion->pattern = pattern;
-    insertion->missing = false;
+    insertion->missing = starts_nowhere(insertion->policy, base, literal);
     char *real =
         symlinks_walk(base, literal, (struct symlink_walk){insertion, enter_name, leave_directory});
     if (!real)
@@ -251,9 +267,25 @@ char *path_insert(struct policy *policy, enum path_kind kind, const char *base, 
 char *path_find(struct policy *policy, const char *base, const char *path, struct strings *links)
 {
     struct insertion looking = {.policy = policy, .kind = PATH_OPENED, .links = links};
+    if (path[0] && starts_nowhere(policy, base, path))
+        return NULL;
     AUTO_FREE char *real =
         symlinks_walk(base, path, (struct symlink_walk){&looking, enter_name, NULL});
     return looking.missing ? NULL : scope_take((void *)&real);
+}
+
+char *path_resolve(struct policy *policy, const char *base, const char *path, struct strings *links)
+{
+    struct insertion looking = {.policy = policy,
+                                .kind = PATH_OPENED,
+                                .links = links,
+                                .missing = starts_nowhere(policy, base, path)};
+    char *real =
+        symlinks_walk(base, path, (struct symlink_walk){&looking, enter_name, leave_directory});
+    if (real && looking.missing && !recall(policy, real) && access(real, F_OK) != 0 &&
+        errno == ENOENT)
+        remember(policy, real, true);
+    return real;
 }
 
 void path_insert_literal(struct policy *policy, enum path_kind kind, const char *base,

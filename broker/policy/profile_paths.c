@@ -5,7 +5,6 @@
 #include <strings.h>
 
 #include "broker/policy/redact/redact.h"
-#include "broker/policy/symlinks.h"
 #include "common/file.h"
 #include "common/path.h"
 #include "common/scope.h"
@@ -31,7 +30,7 @@ static struct profile_base *add_base(struct policy *policy, const char *name)
 static void add_place(struct policy *policy, struct profile_base *base, struct profile_path path)
 {
     AUTO_STRINGS struct strings links = {0};
-    AUTO_FREE char *real = symlinks_resolve(path.base, path.literal, &links);
+    AUTO_FREE char *real = path_resolve(policy, path.base, path.literal, &links);
     if (!real)
         return;
     if (links.count)

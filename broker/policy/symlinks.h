@@ -13,8 +13,8 @@ char *symlinks_resolve(const char *base, const char *path, struct strings *links
 /* The steps of a resolution, for a caller that acts on each. */
 struct symlink_walk {
     void *context;
-    /* As symlinks_read() for `path`, which is in the real `directory`. `rest` is still to come. */
-    char *(*enter)(void *context, const char *directory, const char *path, const char *rest);
+    /* As symlinks_read() for `path`, which is in a real directory. `rest` is still to come. */
+    char *(*enter)(void *context, const char *path, const char *rest);
     /* Before a `..` in the real `directory`. May be NULL. */
     void (*leave)(void *context, const char *directory);
 };

@@ -45,7 +45,7 @@ static bool empty_directory(struct removal *removal, int parent, const char *nam
     for (const struct dirent *entry; (entry = readdir(directory));) {
         if (path_is_dots(entry->d_name))
             continue;
-        if (unlinkat(self, entry->d_name, 0) == 0) {
+        if (unlinkat(self, entry->d_name, entry->d_type == DT_DIR ? AT_REMOVEDIR : 0) == 0) {
             progress = true;
             continue;
         }

@@ -128,6 +128,10 @@ static void grant_known_entries(struct survey *survey, int directory, const char
 static void grant_reads(struct survey *survey, int parent, const char *name, const char *path)
 {
     struct stat status;
+    /* Most names that the rules know are of what is closed, whatever it turns out to be. */
+    if (policy_read_coverage(survey->policy, path, true, false) == COVERAGE_NONE &&
+        policy_read_coverage(survey->policy, path, false, false) == COVERAGE_NONE)
+        return;
     close_spent(survey);
     AUTO_FD int fd = ruleset_pin(survey->ruleset, parent, name, &status);
     if (fd < 0)
