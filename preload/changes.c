@@ -17,9 +17,21 @@
         return FORWARD(__VA_ARGS__);       \
     }
 
-FORWARDED(mkdirat, (int directory, const char *path, mode_t mode), mkdirat, directory, (long)path,
-          mode)
-FORWARDED(mkdir, (const char *path, mode_t mode), mkdirat, AT_FDCWD, (long)path, mode)
+/* Installers make sure of a file's directory by making it again. A trace wants to know. */
+HOOK(int, mkdirat, int directory, const char *path, mode_t mode)
+{
+    struct stat status;
+    if (!ring_find() &&
+        RAW(newfstatat, directory, (long)path, (long)&status, AT_SYMLINK_NOFOLLOW) == 0)
+        return (int)result_of(-EEXIST);
+    return FORWARD(mkdirat, directory, (long)path, mode);
+}
+
+HOOK(int, mkdir, const char *path, mode_t mode)
+{
+    return hook_mkdirat(AT_FDCWD, path, mode);
+}
+
 FORWARDED(mknodat, (int directory, const char *path, mode_t mode, dev_t device), mknodat, directory,
           (long)path, mode, (long)device)
 FORWARDED(mknod, (const char *path, mode_t mode, dev_t device), mknodat, AT_FDCWD, (long)path, mode,

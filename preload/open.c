@@ -36,6 +36,16 @@ static bool is_missing(int directory, const char *path, int flags)
                                flags & O_NOFOLLOW ? AT_SYMLINK_NOFOLLOW : 0) == -ENOENT;
 }
 
+/* Scripts open it for every other command. Landlock has the verdict, and no log would tell it. */
+static long try_null(const char *path, int flags)
+{
+    bool is_plain = (flags & ACCESS_MODE) && !(flags & (O_EXCL | O_DIRECTORY));
+    flags &= ~O_CREAT;
+    return is_plain && path && strcmp(path, "/dev/null") == 0 && !open_reads_trap()
+               ? until_seen(SYS_openat, ARGUMENTS(AT_FDCWD, (long)path, flags, 0, 0, MARK_PROCEED))
+               : -EACCES;
+}
+
 long open_at(int directory, const char *path, int flags, mode_t mode, bool cancellable)
 {
     if ((flags & O_PATH) || !(takes_mode(flags) || (flags & (ACCESS_MODE | O_TRUNC)))) {
@@ -45,6 +55,9 @@ long open_at(int directory, const char *path, int flags, mode_t mode, bool cance
         if (is_missing(directory, path, flags))
             return -ENOENT;
     }
+    long fd = try_null(path, flags);
+    if (fd >= 0)
+        return fd;
     return forward_with(SYS_openat, ARGUMENTS(directory, (long)path, flags, mode),
                         wire_bytes(NULL, 0), cancellable);
 }

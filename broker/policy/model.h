@@ -84,6 +84,7 @@ struct openings {
     bool closed; /* all else */
     const struct opening *first;
     struct opening *last;
+    struct opening *views; /* the first of each path, by that */
     const char *home;
     const char *workspace;
     const char *project;       /* the repository, or else the workspace; NULL if that is too wide */

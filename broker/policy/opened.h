@@ -4,6 +4,7 @@
 #define POSTERN_POLICY_OPENED_H
 
 #include "broker/policy/policy.h"
+#include "common/hash.h"
 
 /* One place that is readable, or shown as a view, without a grant. */
 struct opening {
@@ -19,6 +20,7 @@ struct opening {
     } kind;
     const char *format; /* these two are for settings */
     const char *tool;
+    UT_hash_handle hh;
 };
 
 bool policy_closes_reads(const struct policy *policy);

@@ -80,6 +80,8 @@ const struct opening *opening_note(struct policy *policy, struct opening opening
     opening.path = policy_keep(policy, memory_copy(opening.path));
     struct opening *kept = memcpy(memory_new(sizeof opening), &opening, sizeof opening);
     *(openings->last ? &openings->last->next : &openings->first) = kept;
+    if (kept->kind != OPENING_WHOLE && !policy_view_of(policy, kept->path))
+        HASH_ADD_KEYPTR(hh, openings->views, kept->path, strlen(kept->path), kept);
     return openings->last = kept;
 }
 
@@ -260,6 +262,7 @@ void openings_add(struct policy *policy, const struct layout *layout)
 
 void openings_clear(struct openings *openings)
 {
+    HASH_CLEAR(hh, openings->views);
     for (const struct opening *next; openings->first; openings->first = next) {
         next = openings->first->next;
         free((void *)openings->first);
@@ -294,10 +297,9 @@ const struct opening *policy_openings(const struct policy *policy)
 
 const struct opening *policy_view_of(const struct policy *policy, const char *path)
 {
-    const struct opening *opening = policy->openings.first;
-    while (opening && (opening->kind == OPENING_WHOLE || strcmp(opening->path, path) != 0))
-        opening = opening->next;
-    return opening;
+    struct opening *view;
+    HASH_FIND_STR(policy->openings.views, path, view);
+    return view;
 }
 
 void policy_way_names(const struct policy *policy, const struct opening *way, struct strings *names)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "broker/sandbox/caller/process.h"
+#include "common/hash.h"
 #include "common/inode.h"
 #include "common/linux/plain_open.h"
 #include "common/path.h"
@@ -13,6 +14,7 @@
 enum {
     CLIMB_MAX = 1 << 14,
     NEAR = 3,
+    SPELLINGS = 256,
 };
 
 static char *ask_kernel(int fd)
@@ -99,6 +101,29 @@ char *place_real_path(int fd)
 {
     char *path = ask_kernel(fd);
     return path || errno != ENAMETOOLONG ? path : find_long_path(fd);
+}
+
+static struct {
+    pthread_mutex_t lock;
+    char *paths[SPELLINGS];
+} spellings = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static char **spelling_of(const char *path)
+{
+    return &spellings.paths[hash_key(path, strlen(path)) % SPELLINGS];
+}
+
+void place_note_spelling(const char *real)
+{
+    AUTO_LOCK pthread_mutex_t *lock = scope_lock(&spellings.lock);
+    scope_replace(spelling_of(real), memory_copy(real));
+}
+
+bool place_is_spelt_so(const char *path)
+{
+    AUTO_LOCK pthread_mutex_t *lock = scope_lock(&spellings.lock);
+    const char *known = *spelling_of(path);
+    return known && strcmp(known, path) == 0;
 }
 
 /* The kernel marks an unlinked file with a suffix that a living one could also have. */

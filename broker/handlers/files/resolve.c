@@ -29,6 +29,7 @@ struct walk {
     int how;
     int start; /* borrowed; where the walk stands until `directory` is open */
     int directory;
+    char *spelling; /* of `directory`, if it was opened by its whole path, through no symlink */
     char *pending;
     const char *cursor;
     bool link_ahead;
@@ -54,6 +55,7 @@ int place_how(int at_flags)
 static void walk_clear(struct walk *walk)
 {
     scope_close(&walk->directory);
+    free(walk->spelling);
     free(walk->pending);
 }
 
@@ -62,10 +64,9 @@ static int here(const struct walk *walk)
     return walk->directory < 0 ? walk->start : walk->directory;
 }
 
-static int open_plain_directory(int start, const char *path, size_t length)
+static int open_plain_directory(int start, const char *path)
 {
-    AUTO_FREE char *prefix = length ? memory_copy_part(path, length) : memory_copy(".");
-    return open_resolving(start, prefix, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+    return open_resolving(start, path[0] ? path : ".", O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
 }
 
 /* Moves to the last component's directory if no symlink is on the way, else to the first's. */
@@ -81,12 +82,16 @@ static int skip_plain_directories(struct walk *walk)
     int start = here(walk);
     if (last == walk->cursor && start >= 0)
         return 0;
-    int fd = open_plain_directory(start, walk->cursor, (size_t)(last - walk->cursor));
+    size_t length = (size_t)(last - walk->cursor);
+    AUTO_FREE char *prefix = memory_copy_part(walk->cursor, length > 1 ? length - 1 : length);
+    int fd = open_plain_directory(start, prefix);
     walk->link_ahead = fd < 0 && (errno == ELOOP || errno == ENAMETOOLONG);
     if (walk->link_ahead)
-        fd = open_plain_directory(start, "/", walk->cursor[0] == '/');
+        fd = open_plain_directory(start, walk->cursor[0] == '/' ? "/" : ".");
     else
         walk->cursor = last;
+    if (!walk->link_ahead && prefix[0] == '/')
+        walk->spelling = scope_take((void *)&prefix);
     if (fd < 0)
         return errno;
     scope_replace_fd(&walk->directory, fd);
@@ -209,11 +214,17 @@ static int name_place(struct walk *walk, const char *name)
     walk->directory = -1;
 
     bool by_object = place->dots && place->object >= 0;
+    if (!by_object && walk->spelling && place_is_spelt_so(walk->spelling)) {
+        place->path = path_join(walk->spelling, name);
+        return FINISHED;
+    }
     AUTO_FREE char *base = place_real_path(by_object ? place->object : place->parent);
     if (!base)
         return errno;
     if (place_strip_deleted(by_object ? place->object : place->parent, base) && !by_object)
         return ENOENT;
+    if (walk->spelling)
+        place_note_spelling(base);
     place->path = by_object ? scope_take((void *)&base) : path_join(base, name);
     return FINISHED;
 }
@@ -235,6 +246,7 @@ static bool stands_at_start(const struct walk *walk)
 
 static int step(struct walk *walk)
 {
+    scope_free((void *)&walk->spelling);
     int error = walk->link_ahead ? 0 : skip_plain_directories(walk);
     if (error)
         return error;

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "broker/handlers/files/guard/guard.h"
+#include "broker/handlers/files/guard/levels.h"
 #include "broker/policy/git_guard.h"
 
 enum site_kind {
@@ -46,9 +47,7 @@ struct neighbour {
 
 struct guard {
     pthread_mutex_t lock; /* for all below; taken after the lock of names */
-    struct level *levels; /* from the root down to the directory last asked about */
-    size_t level_count;
-    uint64_t levels_since;
+    struct levels levels;
     struct neighbour *neighbours;
     size_t neighbour_count;
     bool has_searched;
@@ -67,7 +66,9 @@ void site_find(struct files *files, const char *path, struct site *site);
 /* By the git directories in `site->around` alone. */
 void site_classify(const struct policy *policy, const char *path, struct site *site);
 void site_clear(struct site *site);
-/* `arriving`, unless NULL, is a name that counts as there. */
+/* `arriving`, unless NULL, is a name that counts as there. Both leave errno as it was unless they
+ * cannot tell. */
+bool site_has(const char *directory, const char *name, const char *arriving);
 bool site_is_git_directory(const char *path, const char *arriving);
 void sites_forget(struct guard *guard, const char *path);
 

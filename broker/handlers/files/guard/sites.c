@@ -5,16 +5,9 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "broker/policy/git_named.h"
-#include "common/clock.h"
 #include "common/linux/plain_open.h"
 #include "common/path.h"
 #include "common/scope.h"
-
-enum {
-    LEVELS_LIFE_MS = 200 /* after which they show what was changed from outside */,
-    LEVELS_PER_LIFE = 32 /* deeper ones cost more to find again, and last longer */
-};
 
 /* The first match counts. Each covers all beneath it. */
 static const struct {
@@ -78,8 +71,7 @@ static int look_for(const char *path)
     return fd < 0 ? errno : 0;
 }
 
-/* Leaves errno as it was unless it cannot tell. */
-static bool has(const char *directory, const char *name, const char *arriving)
+bool site_has(const char *directory, const char *name, const char *arriving)
 {
     AUTO_FREE char *path = path_join(directory, name);
     int before = errno;
@@ -92,86 +84,15 @@ static bool has(const char *directory, const char *name, const char *arriving)
 bool site_is_git_directory(const char *path, const char *arriving)
 {
     return is_named(path, ".git") ||
-           (has(path, "commondir", arriving) && has(path, "HEAD", arriving)) ||
-           (has(path, "objects", arriving) && has(path, "refs", arriving) &&
-            (has(path, "HEAD", arriving) || has(path, "worktrees", arriving)));
-}
-
-struct level {
-    char *path;
-    size_t length;
-    bool is_git_directory;
-    bool is_work_tree;
-    bool is_unknown;
-    struct policy *named[3]; /* by it as each of those, and by its submodules */
-};
-
-static struct level level_of(const struct policy *policy, const char *path, size_t length)
-{
-    struct level level = {.path = memory_copy_part(path, length), .length = length};
-    const char *own = policy_work_tree(policy);
-    errno = 0;
-    level.is_git_directory = site_is_git_directory(level.path, NULL);
-    level.is_work_tree = has(level.path, ".git", NULL);
-    level.is_unknown = errno != 0;
-    AUTO_FREE char *dot_git = level.is_work_tree ? path_join(level.path, ".git") : NULL;
-    level.is_unknown |= dot_git && access(dot_git, R_OK) != 0 && errno == EACCES;
-    /* Whoever receives a push runs in the git directory, and finds relative paths from there. */
-    if (level.is_git_directory)
-        level.named[0] = policy_of_nested(policy, level.path, level.path);
-    if (level.is_work_tree && !(own && strcmp(own, level.path) == 0)) {
-        AUTO_FREE char *git_directory = git_directory_of(level.path);
-        level.named[1] = policy_of_nested(policy, git_directory, level.path);
-    }
-    if (level.is_work_tree)
-        level.named[2] = policy_of_modules(policy, own && strcmp(own, level.path) == 0
-                                                       ? policy_common_directory(policy)
-                                                       : dot_git);
-    for (size_t i = 0; i < COUNT_OF(level.named); i++)
-        level.is_unknown |= level.named[i] && !policy_nested_is_known(level.named[i]);
-    return level;
-}
-
-static void keep_levels(struct guard *guard, size_t count)
-{
-    while (guard->level_count > count) {
-        struct level *level = &guard->levels[--guard->level_count];
-        free(level->path);
-        for (size_t i = 0; i < COUNT_OF(level->named); i++)
-            policy_free(level->named[i]);
-    }
+           (site_has(path, "commondir", arriving) && site_has(path, "HEAD", arriving)) ||
+           (site_has(path, "objects", arriving) && site_has(path, "refs", arriving) &&
+            (site_has(path, "HEAD", arriving) || site_has(path, "worktrees", arriving)));
 }
 
 void sites_forget(struct guard *guard, const char *path)
 {
     AUTO_LOCK pthread_mutex_t *lock = scope_lock(&guard->lock);
-    while (guard->level_count && path_within(guard->levels[guard->level_count - 1].path, path))
-        keep_levels(guard, guard->level_count - 1);
-}
-
-/* Returns how many of the levels lie above `path`. */
-static size_t descend(struct guard *guard, const struct policy *policy, const char *path)
-{
-    uint64_t now = clock_ms();
-    size_t count = 0;
-    if (now - guard->levels_since > LEVELS_LIFE_MS * (1 + guard->level_count / LEVELS_PER_LIFE)) {
-        keep_levels(guard, 0);
-        guard->levels_since = now;
-    }
-    const char *deepest = guard->level_count ? guard->levels[guard->level_count - 1].path : "";
-    size_t same = 0;
-    while (path[same] && path[same] == deepest[same])
-        same++;
-    for (const char *end = path; end[0] && (end = strchr(end + 1, '/')); count++) {
-        size_t length = (size_t)(end - path);
-        const struct level *known = count < guard->level_count ? &guard->levels[count] : NULL;
-        if (known && !known->is_unknown && known->length == length && length <= same)
-            continue;
-        keep_levels(guard, count);
-        guard->levels = memory_grow(guard->levels, count, sizeof *guard->levels);
-        guard->levels[guard->level_count++] = level_of(policy, path, length);
-    }
-    return count;
+    levels_forget(&guard->levels, path);
 }
 
 void site_classify(const struct policy *policy, const char *path, struct site *site)
@@ -179,7 +100,7 @@ void site_classify(const struct policy *policy, const char *path, struct site *s
     AUTO_FREE char *parent = path_parent(path);
     /* Elsewhere it is a name like any other, and that of a package that many projects install. */
     bool is_common = is_named(path, "commondir") &&
-                     (strings_have(&site->around, parent) || has(parent, "HEAD", NULL));
+                     (strings_have(&site->around, parent) || site_has(parent, "HEAD", NULL));
     site->kind = is_named(path, ".git") ? SITE_POINTER : is_common ? SITE_COMMON : SITE_PLAIN;
     const char *owner = site->kind ? parent : NULL;
     for (size_t i = 0; i < site->around.count && (!site->kind || site->kind == SITE_WAY); i++) {
@@ -219,8 +140,11 @@ void site_find(struct files *files, const char *path, struct site *site)
     if (common && path_within(path, common) &&
         (strcasestr(path, "refs") || strcasestr(path, "HEAD")))
         branches_note(guard, policy);
-    size_t count = descend(guard, policy, path);
-    for (const struct level *level = guard->levels; level < guard->levels + count; level++) {
+    levels_find(&guard->levels, policy, path);
+    struct level *const *way = guard->levels.way;
+    size_t count = guard->levels.way_length;
+    for (size_t i = 0; i < count; i++) {
+        const struct level *level = way[i];
         if (level->is_work_tree)
             scope_replace(&site->work_tree, memory_copy(level->path));
         /* A bare repository may hold its worktrees. */
@@ -231,8 +155,8 @@ void site_find(struct files *files, const char *path, struct site *site)
     }
     site_classify(policy, path, site);
     for (size_t i = 0; i < count && (!site->git_directory || site->kind == SITE_WAY); i++)
-        for (size_t j = 0; j < COUNT_OF(guard->levels[i].named); j++)
-            apply_named(policy, guard->levels[i].named[j], guard->levels[i].is_unknown, path, site);
+        for (size_t j = 0; j < COUNT_OF(way[i]->named); j++)
+            apply_named(policy, way[i]->named[j], way[i]->is_unknown, path, site);
     for (size_t i = neighbours_of(guard, policy, path);
          i-- > 0 && (!site->git_directory || site->kind == SITE_WAY);)
         apply_named(policy, guard->neighbours[i].named, false, path, site);
@@ -257,8 +181,7 @@ void guard_free(struct guard *guard)
 {
     if (!guard)
         return;
-    keep_levels(guard, 0);
-    free(guard->levels);
+    levels_clear(&guard->levels);
     neighbours_free(guard);
     branches_free(guard->branches);
     pthread_mutex_destroy(&guard->lock);
