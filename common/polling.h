@@ -1,18 +1,19 @@
 /* Looking for a message a little while before sleeping on it.
  *
  * Waking a sleeping processor takes longer than most requests do, so both ends of a channel poll
- * first. That is wasted when messages are far apart, or the other end has no processor to run on,
- * so each miss doubles the number of waits that go without.
+ * first, and give way to whatever else could run. That is wasted when messages are far apart, so
+ * each miss doubles the number of waits that go without. When others have kept the processor,
+ * sleeping would have been quicker, and the most go without.
  */
 #ifndef POSTERN_POLLING_H
 #define POSTERN_POLLING_H
 
+#include <sched.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 enum {
-    POLLING_NS = 100000,
-    POLLING_REST_MAX = 128,
+    POLLING_NS = 300000
 };
 
 struct polling {
@@ -37,13 +38,13 @@ static inline void polling_wait(struct polling *polling, bool (*has_come)(const 
         return;
     }
     for (uint64_t began = 0; !has_come(where);) {
-        uint64_t moment = now();
-        began = began ? began : moment;
-        if (moment && moment - began < POLLING_NS)
+        began = began ? began : now();
+        sched_yield();
+        uint64_t waited = now() - began;
+        if (began && waited < POLLING_NS)
             continue;
-        polling->resting = polling->rest;
-        polling->rest =
-            polling->rest < POLLING_REST_MAX / 2 ? 2 * polling->rest + 1 : POLLING_REST_MAX;
+        polling->resting = waited > 2 * (uint64_t)POLLING_NS ? UINT8_MAX : polling->rest;
+        polling->rest = (uint8_t)(2 * polling->rest + 1);
         return;
     }
     polling->rest /= 2;
