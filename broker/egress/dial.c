@@ -24,18 +24,29 @@ bool dial_ran_short(int error)
     return error == EMFILE || error == ENFILE || error == ENOBUFS || error == ENOMEM;
 }
 
-struct dialled dial_endpoint(const struct endpoint *endpoint, int timeout_ms)
+int dial_begin(const struct endpoint *endpoint)
 {
     struct socket_address address = socket_address_native(endpoint);
     AUTO_FD int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0)
-        return concluded(&fd, errno);
+        return -1;
     socket_send_at_once(fd);
-    int error = connect(fd, &address.any, address.size) == 0 ? 0 : errno;
-    if (error == EINPROGRESS &&
-        !(error = socket_await(fd, POLLOUT, clock_ms() + (uint64_t)timeout_ms)))
+    bool is_begun = connect(fd, &address.any, address.size) == 0 || errno == EINPROGRESS;
+    return is_begun ? scope_take_fd(&fd) : -1;
+}
+
+struct dialled dial_conclude(int begun, int timeout_ms)
+{
+    AUTO_FD int fd = begun;
+    int error = fd < 0 ? errno : socket_await(fd, POLLOUT, clock_ms() + (uint64_t)timeout_ms);
+    if (!error)
         getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
     return concluded(&fd, error);
+}
+
+struct dialled dial_endpoint(const struct endpoint *endpoint, int timeout_ms)
+{
+    return dial_conclude(dial_begin(endpoint), timeout_ms);
 }
 
 /* A Unix listener with a full backlog cannot be polled for, but a blocking connect can time out. */

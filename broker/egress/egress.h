@@ -137,6 +137,10 @@ struct dialled {
 };
 
 struct dialled dial_endpoint(const struct endpoint *endpoint, int timeout_ms);
+/* The same in two steps. The first does not block, and gives a socket or -1 with errno; the second
+ * takes either. */
+int dial_begin(const struct endpoint *endpoint);
+struct dialled dial_conclude(int begun, int timeout_ms);
 struct dialled dial_upstream(const struct upstream *upstream, const struct site *site,
                              int timeout_ms);
 /* Whether that error is a lack of this process's own, and no fault of the host. */

@@ -3,6 +3,7 @@
 #include "broker/serve/route.h"
 
 #include <netdb.h>
+#include <poll.h>
 #include <string.h>
 
 #include "broker/egress/screen.h"
@@ -95,29 +96,6 @@ static bool is_local_name(const struct policy *policy, const char *name)
            policy_fixed_addresses(policy, name, &(struct address){0}, 1);
 }
 
-bool route_plan(struct route *route)
-{
-    struct site *site = &route->site;
-    const struct policy *policy = route->rules->policy;
-    route->fd = -1;
-    route->outcome = ROUTE_DENIED;
-    route->has_address = !site->name[0];
-    if (route->has_address) {
-        site->endpoint.address = address_as_dialled(site->endpoint.address);
-        route->verdict =
-            judge(route, &(struct question){.op = OP_CONNECT, .endpoint = site->endpoint},
-                  UPSTREAM_AS_GIVEN);
-    } else if (is_local_name(policy, site->name)) {
-        route->verdict =
-            policy_decide(policy, NULL, &(struct question){.op = OP_LOOKUP, .name = site->name});
-    } else {
-        route->verdict = decide_name(route->rules, site);
-    }
-    return route->verdict.allowed;
-}
-
-/* ---- The part that blocks ---- */
-
 static void tell_breaker(const struct route *route, bool reached)
 {
     struct breaker *breaker = route->rules->breaker;
@@ -140,6 +118,50 @@ static void take_result(struct route *route, const struct dialled *dialled)
         (outcome == ROUTE_UNREACHABLE && dialled->outcome == DIAL_FAILED))
         tell_breaker(route, outcome == ROUTE_CONNECTED);
 }
+
+static void conclude(struct route *route, int patience_ms)
+{
+    struct dialled dialled = dial_conclude(scope_take_fd(&route->begun), patience_ms);
+    take_result(route, &dialled);
+}
+
+/* Loopback answers at once, unless its backlog is full, so a thread would only add two wake-ups.
+ * Returns whether one is needed after all. */
+static bool dial_loopback(struct route *route)
+{
+    if (!breaker_lets_through(route))
+        return false;
+    route->begun = dial_begin(&route->site.endpoint);
+    if (route->begun >= 0 && poll(&(struct pollfd){route->begun, POLLOUT, 0}, 1, 0) != 1)
+        return true;
+    conclude(route, EGRESS_DIAL_MS);
+    return false;
+}
+
+bool route_plan(struct route *route)
+{
+    struct site *site = &route->site;
+    const struct policy *policy = route->rules->policy;
+    route->fd = route->begun = -1;
+    route->outcome = ROUTE_DENIED;
+    route->has_address = !site->name[0];
+    if (route->has_address) {
+        site->endpoint.address = address_as_dialled(site->endpoint.address);
+        route->verdict =
+            judge(route, &(struct question){.op = OP_CONNECT, .endpoint = site->endpoint},
+                  UPSTREAM_AS_GIVEN);
+    } else if (is_local_name(policy, site->name)) {
+        route->verdict =
+            policy_decide(policy, NULL, &(struct question){.op = OP_LOOKUP, .name = site->name});
+    } else {
+        route->verdict = decide_name(route->rules, site);
+    }
+    bool is_near = route->has_address && !upstreams_exist(route->rules->upstreams) &&
+                   address_classify(site->endpoint.address) == ADDRESS_LOOPBACK;
+    return route->verdict.allowed && (!is_near || dial_loopback(route));
+}
+
+/* ---- The part that blocks ---- */
 
 /* A resolver that has no descriptor reports that the name does not exist. */
 static void fail_lookup(struct route *route, int code)
@@ -245,9 +267,11 @@ static void pass_name_on(struct route *route, int patience_ms)
 void route_dial(struct route *route, int patience_ms)
 {
     const struct site *site = &route->site;
-    if (!breaker_lets_through(route))
+    if (route->begun >= 0)
+        conclude(route, patience_ms);
+    else if (!breaker_lets_through(route))
         return;
-    if (!site->name[0])
+    else if (!site->name[0])
         dial_in_turn(route, "", &(struct lookup){{site->endpoint.address}, 1}, patience_ms);
     else if (!is_local_name(route->rules->policy, site->name) &&
              (route->upstream = upstreams_choose(route->rules->upstreams, site)))

@@ -28,6 +28,7 @@ struct route {
     bool forwarding;   /* the socket leads to the upstream, which would open no tunnel */
     bool has_address;  /* in `site`: the one that the verdict is about */
     int fd;            /* the caller's, once connected */
+    int begun;         /* the caller's too: a socket that route_dial() is to wait for, or -1 */
 };
 
 /* Settles what can be settled without blocking. True if route_dial() is to follow. */

@@ -27,6 +27,7 @@ static const char too_slow[] = "no connection was made in time";
 static void trip_free(struct trip *trip)
 {
     scope_close(&trip->route.fd);
+    scope_close(&trip->route.begun);
     rules_release(trip->route.rules);
     free(trip);
 }
