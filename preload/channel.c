@@ -19,7 +19,7 @@ enum {
      * takes milliseconds to grow in a process with threads. */
     LOWEST_NUMBER = 43,
     /* A thread that has made this many calls in a row will repay the cost of a mailbox. */
-    STREAK_FOR_MAILBOX = 64,
+    STREAK_FOR_MAILBOX = 32,
 };
 
 struct slot {

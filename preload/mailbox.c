@@ -5,10 +5,6 @@
 
 #include "common/parcel.h"
 
-enum {
-    LOOKS_AT_ONCE = 20000 /* some microseconds, since reading the clock is a system call */
-};
-
 struct mailbox *mailbox_receive(int channel)
 {
     char bytes[WIRE_REPLY_OVERHEAD];
@@ -56,7 +52,7 @@ bool mailbox_post(struct mailbox *mailbox, const struct exchange *exchange)
 static bool has_reply(const void *lease)
 {
     const struct mailbox *mailbox = ((const struct lease *)lease)->mailbox;
-    for (int looks = 0; looks < LOOKS_AT_ONCE; looks++)
+    for (int looks = 0; looks < MAILBOX_LOOKS; looks++)
         if (mailbox->reply != MAILBOX_AWAITED)
             return true;
     return false;

@@ -24,7 +24,8 @@ enum mailbox_reply {
 };
 
 enum {
-    MAILBOX_CAPACITY = 3900
+    MAILBOX_CAPACITY = 3900,
+    MAILBOX_LOOKS = 20000, /* some microseconds of polling, between its system calls */
 };
 
 /* What one side polls has a cache line to itself, apart from what the other is still writing. */

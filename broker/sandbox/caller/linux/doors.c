@@ -22,6 +22,8 @@ enum {
     DESCRIPTORS_COUNTED_MAX = 1 << 14,
 };
 
+#define NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64) /* newer than the oldest supported headers */
+
 static bool receive_trap(struct doors *doors, union job *job)
 {
     for (;;) {
@@ -34,11 +36,22 @@ static bool receive_trap(struct doors *doors, union job *job)
     }
 }
 
+/* The kernel can hand a trap and its answer over on one processor, which spares two wake-ups. Where
+ * calls come thick and fast, it would gather every caller there, so it is asked to only while the
+ * traps are execs. Before Linux 6.6 it cannot. */
+static void choose_wake_up(struct doors *doors, bool in_place)
+{
+    if (doors->wakes_in_place != in_place &&
+        atomic_exchange(&doors->wakes_in_place, in_place) != in_place)
+        ioctl(doors->listener, NOTIF_SET_FLAGS, (unsigned long)in_place);
+}
+
 static void serve_trap(struct doors *doors, union job *job, void *room)
 {
     struct seccomp_data *data = &job->notification.data;
     if (data->arch != NATIVE_ARCHITECTURE || (data->nr >= X32_FIRST && data->nr < X32_END))
         data->nr = SYS_FOREIGN;
+    choose_wake_up(doors, data->nr == SYS_execve);
     int protocol = (int)data->args[2];
     if (data->nr == SYS_socket && (protocol == CHANNEL_PROTOCOL || protocol == MAILBOX_PROTOCOL))
         channel_open(doors, &job->notification, room);

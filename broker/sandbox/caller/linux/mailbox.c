@@ -63,7 +63,10 @@ void postbox_open(struct postbox *box)
 
 bool postbox_has_news(const struct postbox *box)
 {
-    return box->shared->lid != MAILBOX_OPEN;
+    for (int looks = 0; looks < MAILBOX_LOOKS; looks++)
+        if (box->shared->lid != MAILBOX_OPEN)
+            return true;
+    return false;
 }
 
 bool postbox_shut(struct postbox *box)
