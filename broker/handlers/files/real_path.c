@@ -14,7 +14,7 @@
 enum {
     CLIMB_MAX = 1 << 14,
     NEAR = 3,
-    SPELLINGS = 256,
+    SPELLINGS = 2048,
 };
 
 static char *ask_kernel(int fd)

@@ -11,7 +11,7 @@
 enum {
     LIFE_MS = 200,       /* after which they show what was changed from outside */
     DEPTH_PER_LIFE = 32, /* deeper ones cost more to find again, and last longer */
-    OFF_THE_WAY_MAX = 512,
+    OFF_THE_WAY_MAX = 2048,
 };
 
 static struct level level_of(const struct policy *policy, const char *path, size_t length)
