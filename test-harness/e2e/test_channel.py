@@ -156,3 +156,28 @@ class Channel(Case):
             self.exchange_once(b"\xc1", descriptors=count)
         wait_until(lambda: len(os.listdir(f"/proc/{broker}/fd")) <= before, "they are closed")
         self.assert_undisturbed()
+
+
+class NoCrossing(Case):
+    """The preload opens a channel for a process's first call, and keeps it."""
+
+    SCRIPT = """if True:
+        import os, sys
+        def sockets():
+            return sum(os.path.exists(f"/proc/self/fd/{fd}") for fd in range(3, 64))
+        before = sockets()
+        exec(sys.argv[1])
+        print(sockets() - before)"""
+
+    def channels_for(self, statement, *flags):
+        return int(self.succeeds(self.confined("python3", "-ISc", self.SCRIPT, statement,
+                                               flags=flags)).stdout)
+
+    def test_a_directory_that_is_there(self):
+        self.assertEqual([self.channels_for("os.makedirs('d', exist_ok=True)") for _ in range(2)],
+                         [1, 0])
+
+    def test_the_null_device(self):
+        self.assertEqual(self.channels_for("open('/dev/null', 'w').close()"), 0)
+        for flag in ("--deny-write", "--deny-read"):
+            self.refuses([("write", "/dev/null")], flag, "/dev/null", visible=False)

@@ -163,6 +163,12 @@ class Tools(Closed):
         self.on_path(self.install(self.home / "rust").parent)
         self.hides(self.plant("rust/credentials.toml"))
 
+    def test_a_store_that_is_moved_by_way_of_a_missing_directory(self):
+        self.env["CARGO_HOME"] = f"{self.home}/none/../link"
+        self.on_path(self.install(self.home / "rust").parent)
+        (self.home / "link").symlink_to("rust")
+        self.hides(self.plant("rust/credentials.toml"))
+
     def test_nothing_that_a_run_made_opens_anything(self):
         secret, = self.plant("private/share/data")
         self.put(self.home / "private/bin/tool", SCRIPT, 0o755)

@@ -277,6 +277,15 @@ class WaysOut(Repository):
                      "mv HEAD x; mv x .git; cd .."):
             self.holds(f"{make}; {self.ADD}")
 
+    def test_a_directory_that_was_plain_a_moment_ago(self):
+        """One shell does it all, so what the broker has learnt of each is still fresh."""
+        visit = "mkdir -p a/b/objects a/b/refs c; : >a/b/x; : >c/x"
+        head = "echo ref: refs/heads/main >"
+        for change in (f"{head}a/b/HEAD",
+                       f"mkdir -p n/b/objects n/b/refs; {head}n/b/HEAD; : >a/b/x; mv a o; mv n a"):
+            self.refused(f"rm -rf a o; {visit}; {change}; : >c/y; {self.SET} >a/b/config", "config")
+            self.assertFalse((self.work / "a/b/config").exists())
+
     def test_a_pointer_to_what_is_unguarded(self):
         for place in ("$TMPDIR", "$XDG_CACHE_HOME"):
             make = f'git init {place}/r; git -C {place}/r config core.fsmonitor "$EVIL"; mkdir sub'

@@ -64,6 +64,8 @@ class SameAsNative(ChangeCase):
             ("symlink", "f", "s"), ("symlink", "none", "dangling"), ("mkdir", "empty"),
             ("symlink", "empty", "to-empty"),
             ("mkdir", "d"), ("mkdir", "dangling"), ("mkdir", "none/x"), ("mkdir", "f/x"),
+            ("mkdir", "dangling/"), ("mkdir", "to-empty/"), ("mkdir", "f/"), ("mkdir", "loop"),
+            ("create", "/dev/null"), ("open", "/dev/null", os.O_WRONLY | os.O_DIRECTORY),
             ("mkdir", "."), ("mkdir", ""), ("create", "f"), ("create", "dangling"),
             ("write", "d"), ("write", "f/"), ("write", "new/"), ("write", "loop"), ("write", ""),
             ("write", "n" * 256), ("write", "d/" * 2100), ("append", "none"),

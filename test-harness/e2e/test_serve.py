@@ -339,6 +339,18 @@ class Limits(Case):
         wait_until(lambda: len(proxy.events(error="it was given up while it was queued")) > 100,
                    "those that left are out of the queue")
 
+    def test_full_backlog_on_loopback_is_waited_for_and_holds_up_nobody(self):
+        with socket.create_server(("127.0.0.1", 0), backlog=0) as full, \
+                socket.create_connection(full.getsockname()):
+            target = f"127.0.0.1:{full.getsockname()[1]}"
+            proxy = self.serve("-n", target)
+            waiting = proxy.open()
+            waiting.sendall(connect_request(target).encode())
+            wait_until(lambda: int(status_of(proxy.pid)["Threads"]) > 1, "a thread waits for it")
+            self.assertEqual(proxy.connect(self.server.endpoint)[0], 200)
+            full.accept()[0].close()
+            self.assertEqual(read_reply(waiting)[0], 200)
+
     def test_many_tunnels_at_once_each_keep_their_own_bytes(self):
         proxy = self.serve()
         clients = [proxy.open() for _ in range(300)]

@@ -149,6 +149,12 @@ class ServerNames(Case):
                                f"http://good.test:{self.server.port}/", flags=self.flags)
         self.assertTrue(self.succeeds_quietly(result).stdout == body)
 
+    def test_the_way_to_the_broker_is_not_paced(self):
+        script = ("import socket, sys; link = socket.create_connection(('good.test', sys.argv[1]));"
+                  "print(link.getsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, 4).decode())")
+        result = self.confined("python3", "-Ic", script, self.server.port, flags=self.flags)
+        self.assertEqual(self.succeeds(result).stdout, "reno\n")
+
     def test_large_replies_end_where_they_should_for_a_reader_that_stalls(self):
         body = random.Random(1).randbytes(6 << 20).hex().encode()
         reply = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)

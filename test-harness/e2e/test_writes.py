@@ -29,6 +29,19 @@ class Outside(ChangeCase):
     def test_dot_dot(self):
         self.refuses_by_way_of("../../outside")
 
+    @variants(*HONEST)
+    def test_a_spelling_that_has_just_led_elsewhere(self):
+        self.mkdir("door")
+        with self.probe() as probe:
+            for name in ("one", "two"):
+                probe.does("write", f"{self.work}/door/{name}")
+                probe.fails("EACCES", "write", f"{self.work}/door/../../../outside/{name}")
+            probe.does("rename", "door", "away")
+            probe.does("symlink", self.outside, "door")
+            probe.fails("EACCES", "write", f"{self.work}/door/three")
+        self.assertEqual([event["target"] for event in self.events(verdict="deny")],
+                         [str(self.outside / name) for name in ("one", "two", "three")])
+
     def test_symlinked_directory(self):
         (self.work / "door").symlink_to(self.outside)
         self.refuses_by_way_of("door")
