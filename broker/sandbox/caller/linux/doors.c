@@ -38,7 +38,7 @@ static bool receive_trap(struct doors *doors, union job *job)
 
 /* The kernel can hand a trap and its answer over on one processor, which spares two wake-ups. Where
  * calls come thick and fast, it would gather every caller there, so it is asked to only while the
- * traps are execs. Before Linux 6.6 it cannot. */
+ * traps are those of programs that start. Before Linux 6.6 it cannot. */
 static void choose_wake_up(struct doors *doors, bool in_place)
 {
     if (doors->wakes_in_place != in_place &&
@@ -51,9 +51,11 @@ static void serve_trap(struct doors *doors, union job *job, void *room)
     struct seccomp_data *data = &job->notification.data;
     if (data->arch != NATIVE_ARCHITECTURE || (data->nr >= X32_FIRST && data->nr < X32_END))
         data->nr = SYS_FOREIGN;
-    choose_wake_up(doors, data->nr == SYS_execve);
     int protocol = (int)data->args[2];
-    if (data->nr == SYS_socket && (protocol == CHANNEL_PROTOCOL || protocol == MAILBOX_PROTOCOL))
+    bool wants_channel =
+        data->nr == SYS_socket && (protocol == CHANNEL_PROTOCOL || protocol == MAILBOX_PROTOCOL);
+    choose_wake_up(doors, wants_channel || data->nr == SYS_execve);
+    if (wants_channel)
         channel_open(doors, &job->notification, room);
     else
         trap_serve(doors, &job->notification, room);
