@@ -12,7 +12,8 @@ char *path_insert(struct policy *policy, enum path_kind kind, const char *base, 
 /* Resolves likewise, and enters no rule. NULL also if nothing is there. */
 char *path_find(struct policy *policy, const char *base, const char *path, struct strings *links);
 /* As symlinks_resolve(), but it does not look again at what this policy has seen. */
-char *path_resolve(struct policy *policy, const char *base, const char *path, struct strings *links);
+char *path_resolve(struct policy *policy, const char *base, const char *path,
+                   struct strings *links);
 void path_insert_literal(struct policy *policy, enum path_kind kind, const char *base,
                          const char *literal, const char *text);
 /* For a directory whose entries may be symlinks to the things that matter. */

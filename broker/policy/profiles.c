@@ -119,7 +119,8 @@ static bool add_line(struct fact fact, char *line, struct failure *failure)
     char *value = line + length + strspn(line + length, BLANKS);
     line[length] = '\0';
     size_t key = 0;
-    while (key < FACT_KEY_COUNT && (keys[key].name[0] != line[0] || strcmp(keys[key].name, line) != 0))
+    while (key < FACT_KEY_COUNT &&
+           (keys[key].name[0] != line[0] || strcmp(keys[key].name, line) != 0))
         key++;
     if (key == FACT_KEY_COUNT)
         return failure_set(failure, "unknown key '%.80s'; man postern-profiles lists them", line);

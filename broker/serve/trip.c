@@ -27,7 +27,6 @@ static const char too_slow[] = "no connection was made in time";
 static void trip_free(struct trip *trip)
 {
     scope_close(&trip->route.fd);
-    scope_close(&trip->route.begun);
     rules_release(trip->route.rules);
     free(trip);
 }
@@ -44,6 +43,7 @@ static void answer(struct client *client, const struct route *route)
 static void conclude(struct trip *trip)
 {
     struct client *client = trip->client;
+    scope_close(&trip->route.begun);
     access_log_route(&trip->proxy->log, &trip->visitor, &trip->route);
     if (!client) {
         trip_free(trip);

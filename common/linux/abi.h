@@ -40,17 +40,11 @@
 /* The bits of a socket's type that are not flags. */
 #define SOCKET_TYPE_MASK 0xf
 
-/* The flags with which the loader and libc open files for themselves. */
-#define LIBRARY_READ (O_RDONLY | O_CLOEXEC)
-
-/* The architecture as <linux/audit.h> names it, and the upper half of the lowest address at which
- * libraries lie. */
+/* As <linux/audit.h> names it. */
 #ifdef __x86_64__
 #define NATIVE_ARCHITECTURE AUDIT_ARCH_X86_64
-#define LIBRARIES 0x7000
 #else
 #define NATIVE_ARCHITECTURE AUDIT_ARCH_AARCH64
-#define LIBRARIES 0xc000
 #endif
 /* What stands for the number of a 32-bit system call, which means something else here. */
 #define SYS_FOREIGN (-32)

@@ -134,8 +134,8 @@ class OtherLibraries(Case):
         """glibc has had these since 2.4, or its port to arm64. None asks for a version."""
         old = """__environ __errno_location __getauxval __stack_chk_fail __stack_chk_guard
             dl_iterate_phdr environ fdopen inet_ntop memchr memcmp memcpy memmove memset
-            pthread_setcanceltype sched_yield stpcpy strchr strcmp strcpy strcspn strdup strlen strncmp
-            strnlen strspn strstr tcsetattr"""
+            pthread_setcanceltype sched_yield stpcpy strchr strcmp strcpy strcspn strdup strlen
+            strncmp strnlen strspn strstr tcsetattr"""
         listed = self.succeeds(self.native("nm", "-Du", self.build / "libpostern-preload.so"))
         needed = {words[1] for words in map(str.split, listed.stdout.splitlines())
                   if words[0] == "U"}

@@ -7,7 +7,7 @@ import stat
 import subprocess
 
 from changes import ChangeCase
-from harness import EVERY_HONEST, HONEST, call, snapshot, variants
+from harness import EVERY_HONEST, HONEST, Case, call, snapshot, variants
 
 AT_SYMLINK_FOLLOW = 0x400
 
@@ -179,3 +179,18 @@ class SameAsNative(ChangeCase):
                   "done")
         self.put("file")
         self.assertEqual(self.succeeds_quietly(self.shell(script)).stdout, "file\n" * 25)
+
+
+class Locks(Case):
+    def test_a_lock_ends_with_a_descriptor_that_a_trap_delivered(self):
+        """libc's own functions pass the preload by, so nothing waits for the broker's copy."""
+        script = """if True:
+            import ctypes, os
+            from fcntl import LOCK_EX, LOCK_NB, LOCK_UN
+            libc, other = ctypes.CDLL("libc.so.6"), os.open("lock", os.O_RDONLY)
+            for _ in range(500):
+                fd = libc.open(b"lock", os.O_RDONLY | os.O_CLOEXEC)
+                assert libc.flock(fd, LOCK_EX) == libc.close(fd) == 0
+                assert libc.flock(other, LOCK_EX | LOCK_NB) == libc.flock(other, LOCK_UN) == 0"""
+        self.put("lock")
+        self.succeeds(self.confined("python3", "-ISc", script, flags=["--strict"]))

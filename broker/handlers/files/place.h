@@ -59,7 +59,8 @@ int place_how(int at_flags);
 /* real_path.c. The name of what the broker has open, of any length; NULL with errno. */
 char *place_real_path(int fd);
 /* A whole path that has just been opened through no symlink is real as it stands, unless it has
- * dots or doubled slashes, or the file system ignores case. One that the kernel has given has not. */
+ * dots or doubled slashes, or the file system ignores case. One that the kernel has given has not.
+ */
 void place_note_spelling(const char *real);
 bool place_is_spelt_so(const char *path);
 /* Whether it has been removed. Its real path then loses the kernel's mark for that. */

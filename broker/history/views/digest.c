@@ -55,6 +55,7 @@ static void describe(const struct digest *digest, const struct target_total *tar
 {
     bool is_call = target->counts[OP_CALL];
     const char *verdict = digest->run->observing && !is_call ? "against the policy" : "denied";
+    buffer_add(out, "");
     add_count(out, target->counts[OP_CALL], "call", "calls");
     add_count(out, target->counts[OP_LOOKUP], "lookup", "lookups");
     add_count(out, target->counts[OP_CONNECT], "connect", "connects");

@@ -191,6 +191,6 @@ void channel_open(struct doors *doors, const struct seccomp_notif *notification,
         channel_free(channel);
         return;
     }
-    trap_reply_at_once(&channel->caller, scope_take_fd(&theirs));
+    trap_reply_with_channel(&channel->caller, scope_take_fd(&theirs));
     attend(channel, false, room);
 }

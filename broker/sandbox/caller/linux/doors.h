@@ -90,9 +90,7 @@ void trap_meet_caller(struct doors *doors, const struct seccomp_notif *notificat
 void trap_serve(struct doors *doors, const struct seccomp_notif *notification, void *room)
     __attribute__((nonnull));
 void trap_reply(struct caller *caller, struct answer answer);
-/* Takes `fd`, to be closed on exec. It saves two wake-ups, but the caller goes on while the broker's
- * copy is still open. */
-void trap_reply_at_once(struct caller *caller, int fd);
+void trap_reply_with_channel(struct caller *caller, int channel); /* which it takes */
 bool trap_is_waiting(const struct caller *caller);
 
 /* channel.c: answers the trap that asked for a channel, and serves that while it is busy. */

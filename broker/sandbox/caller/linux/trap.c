@@ -201,24 +201,18 @@ static bool lacks_descriptor(const struct call *call)
     return true;
 }
 
-void trap_reply_at_once(struct caller *caller, int fd)
+/* Nothing can be locked or executed through a channel, so this saves the caller a wake-up. */
+void trap_reply_with_channel(struct caller *caller, int channel)
 {
     struct seccomp_notif_addfd addition = {
         .id = caller->trap,
         .flags = SECCOMP_ADDFD_FLAG_SEND,
-        .srcfd = (unsigned)fd,
+        .srcfd = (unsigned)channel,
         .newfd_flags = O_CLOEXEC,
     };
     if (ioctl(caller->doors->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &addition) < 0)
         trap_reply(caller, answer_errno(errno));
-    close(fd);
-}
-
-/* Such a read traps only where every read does, and then a dozen times as each program starts. */
-static bool is_library_read(const struct seccomp_data *data)
-{
-    return data->nr == SYS_openat && (int)data->args[2] == LIBRARY_READ &&
-           data->instruction_pointer >> 32 >= LIBRARIES;
+    close(channel);
 }
 
 /* A process chooses its own name, so its word for that is as good as /proc's. */
@@ -263,11 +257,6 @@ void trap_serve(struct doors *doors, const struct seccomp_notif *notification, v
         error = EMFILE;
     struct answer answer = error ? answer_errno(error) : doors_route(&call);
     doors_release_call(&call);
-    if (answer.fd >= 0 && is_library_read(&notification->data)) {
-        AUTO_RWLOCK pthread_rwlock_t *lock = scope_lock_shared(&doors->deliveries);
-        trap_reply_at_once(&caller, answer.fd);
-    } else {
-        trap_reply(&caller, answer);
-    }
+    trap_reply(&caller, answer);
     doors_do_chore(doors);
 }
