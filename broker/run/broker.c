@@ -51,6 +51,9 @@ static bool set_up(struct broker *broker)
 {
     raise_descriptor_limit(broker->plan);
     memory_share_one_arena();
+    /* A thread that began while the launcher was moving this one would keep off its processor. */
+    struct order moved;
+    (void)!recv(broker->control, &moved, sizeof moved, 0);
     /* The thread that watches the limits competes with the whole run. It inherits this, which only
      * root may ask for, and only until the next step. */
     bool is_limited = limits_are_set(broker->plan->options);

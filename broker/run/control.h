@@ -10,8 +10,8 @@ enum {
     GRACE_SECONDS = 3 /* between TERM and KILL */
 };
 
-/* To the broker. The first have no signal: they say that the command's rules are compiled (unless
- * the run is unconfined), and that the command may start. */
+/* To the broker. The first have no signal: they say that the broker has all its processors again,
+ * that the command's rules are compiled (unless the run is unconfined), and that it may start. */
 struct order {
     int signal;
     bool from_terminal; /* so the command has had it already, if it shares the launcher's group */

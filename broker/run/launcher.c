@@ -199,10 +199,11 @@ static bool start_broker(struct launcher *launcher, struct plan *plan, struct fa
             _exit(STATUS_REFUSED);
         broker_main(plan, theirs);
     }
-    if (launcher->broker > 0)
-        nudge_to_another_processor(launcher->broker, &plan->processors);
-    return launcher->broker > 0 ||
-           failure_set(failure, "cannot start the broker: %s", strerror(errno));
+    if (launcher->broker < 0)
+        return failure_set(failure, "cannot start the broker: %s", strerror(errno));
+    nudge_to_another_processor(launcher->broker, &plan->processors);
+    say_ready(launcher);
+    return true;
 }
 
 static void start(struct launcher *launcher, const struct launch *launch,
