@@ -1,7 +1,7 @@
 """A second thread swaps the path or the address under a call, and gains nothing."""
 
 from changes import ChangeCase
-from harness import HONEST, changed_paths, snapshot, variants
+from harness import HONEST, changed_paths, snapshot, variants, wait_until
 from servers import StreamServer
 
 
@@ -25,8 +25,8 @@ class Races(ChangeCase):
         self.race_confined(act, *flags)
         self.assertEqual(changed_paths(before, snapshot(guarded)), [])
         with self.native_probe() as probe:
-            self.race(probe, act)
-        self.assertTrue(changed_paths(before, snapshot(guarded)))
+            wait_until(lambda: self.race(probe, act) and changed_paths(before, snapshot(guarded)),
+                       "the race is won unconfined")
 
     def swap_path(self, name, *arguments):
         granted, guarded = self.put(self.outside / "0/file"), self.put(self.outside / "1/file")
