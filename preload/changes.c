@@ -17,12 +17,10 @@
         return FORWARD(__VA_ARGS__);       \
     }
 
-/* Installers make sure of a file's directory by making it again. A trace wants to know. */
+/* Installers make sure of a file's directory by making it again. */
 HOOK(int, mkdirat, int directory, const char *path, mode_t mode)
 {
-    struct stat status;
-    if (!ring_find() &&
-        RAW(newfstatat, directory, (long)path, (long)&status, AT_SYMLINK_NOFOLLOW) == 0)
+    if (open_foresees(0, directory, path, AT_SYMLINK_NOFOLLOW))
         return (int)result_of(-EEXIST);
     return FORWARD(mkdirat, directory, (long)path, mode);
 }

@@ -28,12 +28,11 @@ static long try_read(int directory, const char *path, int flags, bool cancellabl
     return fd;
 }
 
-/* Most of a search along a path finds nothing, and that needs no verdict. A trace wants to know. */
-static bool is_missing(int directory, const char *path, int flags)
+bool open_foresees(long result, int directory, const char *path, int at_flags)
 {
     struct stat status;
-    return !ring_find() && RAW(newfstatat, directory, (long)path, (long)&status,
-                               flags & O_NOFOLLOW ? AT_SYMLINK_NOFOLLOW : 0) == -ENOENT;
+    return !ring_find() &&
+           RAW(newfstatat, directory, (long)path, (long)&status, at_flags) == result;
 }
 
 /* Scripts open it for every other command. Landlock has the verdict, and no log would tell it. */
@@ -52,7 +51,8 @@ long open_at(int directory, const char *path, int flags, mode_t mode, bool cance
         long fd = try_read(directory, path, flags, cancellable);
         if (fd != -EACCES || (flags & O_PATH))
             return fd;
-        if (is_missing(directory, path, flags))
+        /* Most of a search along a path finds nothing. */
+        if (open_foresees(-ENOENT, directory, path, flags & O_NOFOLLOW ? AT_SYMLINK_NOFOLLOW : 0))
             return -ENOENT;
     }
     long fd = try_null(path, flags);

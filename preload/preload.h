@@ -141,6 +141,10 @@ void forward_note_umask(mode_t mask);
 
 long open_at(int directory, const char *path, int flags, mode_t mode, bool cancellable);
 
+/* Whether a stat gives `result`, which then needs no verdict. Never in a trace: that wants to know.
+ */
+bool open_foresees(long result, int directory, const char *path, int at_flags);
+
 /* Whether this run sends every read to the broker. */
 bool open_reads_trap(void);
 

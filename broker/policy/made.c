@@ -33,7 +33,7 @@ static size_t git_owner_length(const char *path, size_t length)
 bool made_is_repository(const char *path)
 {
     size_t length = strlen(path);
-    return strstr(path, "/.git") && git_owner_length(path, length) == length;
+    return git_owner_length(path, length) == length;
 }
 
 static bool lies_in_own_repository(const struct facts *facts, const char *path, size_t length)

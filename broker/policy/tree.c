@@ -398,6 +398,7 @@ static void walk(const struct tree *tree, const char *path, const struct tree_ex
     states->count = 0;
     enter(states, tree, match);
 
+    const char *last_name = path_last_component(path).text;
     const char *cursor = path;
     for (;;) {
         for (size_t i = 0; i < states->count; i++)
@@ -407,8 +408,7 @@ static void walk(const struct tree *tree, const char *path, const struct tree_ex
             break;
         match->writable_above = match->rule[PATH_WRITABLE];
         struct states *next = &buffers[++match->path_depth % 2];
-        bool is_last = !path_next(&(const char *){cursor}, &(struct component){0});
-        for (size_t i = 0; is_last && i < states->count; i++)
+        for (size_t i = 0; name.text == last_name && i < states->count; i++)
             collect_scratch(states->nodes[i], name, match);
         advance(states, name, next, match);
         states = next;

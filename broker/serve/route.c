@@ -267,11 +267,13 @@ static void pass_name_on(struct route *route, int patience_ms)
 void route_dial(struct route *route, int patience_ms)
 {
     const struct site *site = &route->site;
-    if (route->begun >= 0)
+    if (route->begun >= 0) {
         conclude(route, patience_ms);
-    else if (!breaker_lets_through(route))
         return;
-    else if (!site->name[0])
+    }
+    if (!breaker_lets_through(route))
+        return;
+    if (!site->name[0])
         dial_in_turn(route, "", &(struct lookup){{site->endpoint.address}, 1}, patience_ms);
     else if (!is_local_name(route->rules->policy, site->name) &&
              (route->upstream = upstreams_choose(route->rules->upstreams, site)))

@@ -169,9 +169,8 @@ class NoCrossing(Case):
         exec(sys.argv[1])
         print(sockets() - before)"""
 
-    def channels_for(self, statement, *flags):
-        return int(self.succeeds(self.confined("python3", "-ISc", self.SCRIPT, statement,
-                                               flags=flags)).stdout)
+    def channels_for(self, statement):
+        return int(self.succeeds(self.confined("python3", "-ISc", self.SCRIPT, statement)).stdout)
 
     def test_a_directory_that_is_there(self):
         self.assertEqual([self.channels_for("os.makedirs('d', exist_ok=True)") for _ in range(2)],

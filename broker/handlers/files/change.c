@@ -19,10 +19,10 @@ static bool has_own_descriptor(const struct call *call)
 
 static long change_times(const struct call *call, int object)
 {
-    struct timespec copy[2];
-    const struct timespec *times = call->data ? memcpy(copy, call->data, sizeof copy) : NULL;
-    return has_own_descriptor(call) ? futimens(object, times)
-                                    : utimensat(object, "", times, AT_EMPTY_PATH);
+    struct timespec times[2];
+    if (call->data)
+        memcpy(times, call->data, sizeof times);
+    return utimensat(object, "", call->data ? times : NULL, AT_EMPTY_PATH);
 }
 
 static long change_size(void *argument)
